@@ -1,0 +1,1 @@
+"""A streaming recommender: Kafka in, exact state in Redis, fresh top-N lists out."""

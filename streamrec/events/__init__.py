@@ -1,0 +1,1 @@
+"""Events: the batch, validation, log files and message decoding."""
