@@ -1,0 +1,3 @@
+from streamrec.cli import main
+
+main(prog_name="streamrec")
