@@ -1,0 +1,191 @@
+"""Which columns or fields hold the user, the item, the time, the event type and the rating."""
+
+import re
+from collections.abc import Sequence
+
+from streamrec.events.limits import Unusable
+from streamrec.events.paths import Path, parse_path
+from streamrec.events.presets import PRESETS
+from streamrec.events.settings import InputSettings
+
+# Usual names, most telling first. Two columns of the same rank are ambiguous.
+_USUAL = {
+    "user": (
+        "user userid uid customerid memberid reviewerid shopperid buyerid",
+        "users customer username customernumber customerno member membernumber accountid",
+        "visitorid visitor anonymousid userpseudoid clientid distinctid",
+        "sessionid session usersession",
+    ),
+    "item": (
+        "item itemid iid productid movieid articleid bookid trackid songid videoid contentid",
+        "sku stockcode asin isbn aid itemids productids productcode itemcode businessid",
+        "items product products movie article book track song video",
+        "itemname productname itemdescription",
+    ),
+    "time": (
+        "time timestamp ts datetime eventtime eventtimestamp eventts unixtime unixreviewtime"
+        " timestampms timestampmicros timestamputc occurredat",
+        "date eventdate invoicedate orderdate purchasedate transactiondate reviewtime tdat"
+        " orderedat purchasedat viewedat ordertime epoch",
+        "createdat created createdon day",
+    ),
+    "type": ("eventtype eventname event action behaviortype interactiontype", "type"),
+    "rating": ("rating ratings overall stars bookrating", "score"),
+}
+_RANKS = {
+    role: {name: rank for rank, names in enumerate(ranks) for name in names.split()}
+    for role, ranks in _USUAL.items()
+}
+_LISTED = 30
+
+# For each role, the places to look in turn.
+Mapping = dict[str, tuple[Path, ...]]
+
+
+class Mapper:
+    """Applies the settings, the preset and the usual names to the fields that an input has."""
+
+    def __init__(self, settings: InputSettings, ratings: bool = False) -> None:
+        self.preset = PRESETS[settings.preset]
+        removals = self.preset.removals if settings.removals is None else settings.removals
+        self.removals = {type_key(name) for name in removals}
+        self.events = {type_key(name) for name in settings.events or self.preset.events}
+        self.roles = ["user", "item", "time"]
+        self.roles += ["type"] * bool(self.events or self.removals) + ["rating"] * ratings
+        given = {role: getattr(settings, role) for role in self.roles}
+        self.named = {
+            role: "|".join(name) if isinstance(name, tuple) else str(name)
+            for role in self.roles
+            if (name := self.preset.fields.get(role) if given[role] is None else given[role])
+            is not None
+        }
+
+    def ignores(self, kind: object) -> bool:
+        key = type_key(kind)
+        return bool(self.events) and key not in self.events and key not in self.removals
+
+    def for_columns(self, columns: Sequence[str]) -> dict[str, list[int]]:
+        """The positions of each role's columns, counted from 0."""
+        fields = [(column,) for column in columns]
+        chosen = {}
+        for role in self.roles:
+            if role in self.named:
+                chosen[role] = self._named_columns(role, columns)
+            elif found := _usual(role, fields, needed=role != "rating"):
+                chosen[role] = [fields.index(found[0])]
+        return chosen
+
+    def for_fields(self, fields: Sequence[Path], *, needs_time: bool) -> Mapping:
+        mapping: Mapping = {}
+        for role in self.roles:
+            if role in self.named:
+                mapping[role] = tuple(_spelt(name, fields) for name in _choices(self.named[role]))
+                continue
+            candidates = fields
+            if role == "time":
+                item = next(iter(mapping["item"]), ())
+                # A time elsewhere, such as user.created_at, is not the event's.
+                candidates = [f for f in fields if f[:-1] == item[: len(f) - 1]]
+            optional = role == "rating" or (role == "time" and not needs_time)
+            # A Debezium delete or truncation may have no columns, and its type must still be read.
+            optional |= role in ("user", "item") and not needs_time and "type" in self.preset.fields
+            mapping[role] = _usual(role, candidates, needed=not optional)
+        if self.preset.spare_time:
+            mapping["time"] += (parse_path(self.preset.spare_time),)
+        return {role: paths for role, paths in mapping.items() if paths or role in ("user", "item")}
+
+    def recognises(self, cells: Sequence[str]) -> int:
+        """How many roles have a column, if these cells are a header."""
+        keys = {_key(cell) for cell in cells}
+        named = {role: _choices(name) for role, name in self.named.items()}
+        return sum(
+            any(_key(name) in keys and not name.isdecimal() for name in named.get(role, ()))
+            or bool(keys & _RANKS[role].keys())
+            for role in ("user", "item", "time")
+        )
+
+    def _named_columns(self, role: str, columns: Sequence[str]) -> list[int]:
+        name = self.named[role]
+        found = [
+            _column(role, each, columns) for each in ([name] if name in columns else _choices(name))
+        ]
+        present = [position for position in found if position is not None]
+        # A preset lists more fields than any one export has.
+        if not present or (None in found and name != self.preset.fields.get(role)):
+            raise Unusable(
+                f"{option(role)} {name} names no column. The columns are {_listed(columns)}"
+            )
+        return present
+
+
+def option(role: str) -> str:
+    return f"--{role}" if role in ("user", "item", "time") else f"--set input.{role}"
+
+
+def type_key(kind: object) -> str:
+    return str(kind).strip().casefold()
+
+
+def describe(mapping: Mapping) -> str:
+    return ", ".join(
+        f"{role} = {'|'.join('.'.join(path) for path in paths)}" for role, paths in mapping.items()
+    )
+
+
+def _choices(names: str) -> list[str]:
+    return [name.strip() for name in re.split("[|,]", names)]
+
+
+def _key(name: str) -> str:
+    """A name without its case, its spacing, and a remark such as `(UTC)` or RecBole's `:token`."""
+    return re.sub(r"\(.*|:(?:token|float)$|[\W_]", "", name[:200].casefold())
+
+
+def _column(role: str, name: str, columns: Sequence[str]) -> int | None:
+    exact = [at for at, column in enumerate(columns) if column == name]
+    if not exact and name.isdecimal():
+        return int(name) - 1 if 1 <= int(name) <= len(columns) else None
+    found = exact or [at for at, column in enumerate(columns) if _key(column) == _key(name)]
+    if len(found) > 1:
+        raise Unusable(
+            f"several columns are called {name}: give {option(role)} a position. "
+            f"The columns are {_listed(columns)}"
+        )
+    return found[0] if found else None
+
+
+def _spelt(name: str, fields: Sequence[Path]) -> Path:
+    """A named path, in the case and spacing that the input uses."""
+    path = parse_path(name)
+    keys = [_key(step) for step in path]
+    alike = [
+        field for field in fields if len(field) == len(path) and list(map(_key, field)) == keys
+    ]
+    return alike[0] if len(alike) == 1 else path
+
+
+def _usual(role: str, fields: Sequence[Path], *, needed: bool) -> tuple[Path, ...]:
+    ranks = {field: rank for field in fields if (rank := _rank(role, field))}
+    best = min(ranks.values(), default=None)
+    found = tuple(field for field in fields if best and ranks.get(field) == best)
+    if len(found) == 1 or not (found or needed):
+        return found
+    rivals = " and ".join(".".join(field) for field in found[:_LISTED])
+    problem = f"{rivals} could each be the {role}" if found else f"nothing is named like a {role}"
+    names = _listed([".".join(field) for field in fields])
+    raise Unusable(
+        f"{problem.replace('a item', 'an item')}. Choose with {option(role)} from {names}"
+    )
+
+
+def _rank(role: str, field: Path) -> tuple[int, int] | None:
+    """Outer fields win. `user.id` and `products[].id` count as `user_id` and `product_id`."""
+    last = _key(field[-1])
+    if last == "id" and len(field) > 1:
+        last = _key(field[-2]).removesuffix("s") + last
+    return (len(field), _RANKS[role][last]) if last in _RANKS[role] else None
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(name[:60] for name in names[:_LISTED]) + more or "no fields"

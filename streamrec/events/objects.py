@@ -1,0 +1,180 @@
+"""From JSON objects to raw events, for messages and JSON logs alike."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from streamrec.events.ids import clean_id, is_missing
+from streamrec.events.limits import EVENTS_PER_MESSAGE, MESSAGE_SIZE, NESTING, Unusable
+from streamrec.events.mapping import Mapper, Mapping
+from streamrec.events.paths import Path, depth, first_value, leaf_paths, trails
+from streamrec.events.presets import Object
+from streamrec.events.validation import Locate, RawEvents
+
+TOO_DEEP = f"it is nested more than {NESTING} levels deep"
+TOO_LARGE = f"it is larger than {MESSAGE_SIZE // 2**20} MiB"
+_TOO_MANY = f"it holds more than {EVENTS_PER_MESSAGE:,} events"
+# Usual names are sought among this many fields of an object.
+_FIELDS = 1_000
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_all(texts: Sequence[Any], parse: Callable[[Any], Any]) -> list[Any]:
+    """Each text as an object, or as the `Unusable` that `parse` raised for it."""
+    with suppress(ValueError, TypeError, RecursionError):
+        # Texts this short can't pass a limit.
+        if max(map(len, texts)) <= 2 * NESTING:
+            return list(map(_decode, texts))
+    objects = []
+    for text in texts:
+        try:
+            objects.append(parse(text))
+        except Unusable as problem:
+            objects.append(problem)
+    return objects
+
+
+def parse_json(text: Any) -> Any:
+    """Takes text or bytes."""
+    if len(text) > MESSAGE_SIZE:
+        raise Unusable(TOO_LARGE)
+    try:
+        parsed = _decode(text)
+    except RecursionError:
+        raise Unusable(TOO_DEEP) from None
+    except ValueError as error:
+        cause = "invalid text" if isinstance(error, UnicodeError) else str(error)
+        raise Unusable(f"it is not JSON ({cause.removeprefix('JSON is malformed: ')})") from None
+    brace, bracket = ("{", "[") if isinstance(text, str) else b"{["
+    return shallow(parsed) if text.count(brace) + text.count(bracket) > NESTING else parsed
+
+
+def shallow(parsed: Any) -> Any:
+    if depth(parsed) > NESTING:
+        raise Unusable(TOO_DEEP)
+    return parsed
+
+
+class ObjectReader:
+    """Finds events in objects: each by its own field names, unless `settle` chose for all."""
+
+    def __init__(self, mapper: Mapper) -> None:
+        self._mapper = mapper
+        self._roles = mapper.roles
+        self._by_fields = lru_cache(256)(partial(mapper.for_fields, needs_time=False))
+        self._fixed: Mapping | None = None
+        if mapper.preset.fields.keys() >= set(mapper.roles):
+            self._fixed = self._by_fields(())
+
+    def settle(self, sample: Iterable[Any]) -> Mapping:
+        """Chooses one mapping for a whole log, from the fields of its first objects."""
+        fields: dict[Path, None] = {}
+        for parsed in sample:
+            with suppress(Unusable):
+                for row in self._rows(parsed):
+                    fields |= dict.fromkeys(islice(leaf_paths(row), _FIELDS))
+        needs_time = not self._mapper.preset.spare_time
+        self._fixed = self._mapper.for_fields(list(fields), needs_time=needs_time)
+        self._roles = list(self._fixed)
+        return self._fixed
+
+    def mappings(self, parsed: Any) -> Iterator[Mapping]:
+        with suppress(Unusable):
+            yield from map(self._mapping, self._rows(parsed))
+
+    def extract(self, objects: Sequence[Any], locate: Locate) -> RawEvents:
+        """An event's origin is its object's index. A time that is absent is None."""
+        if columns := self._flat_columns(objects):
+            return RawEvents(columns, range(len(objects)), locate)
+        raw = RawEvents({}, (), locate)
+        events: list[list[Any]] = []
+        origins: list[int] = []
+        for origin, parsed in enumerate(objects):
+            try:
+                found = self._events(parsed)
+            except Unusable as problem:
+                raw.unreadable[origin] = str(problem)
+                continue
+            events += found
+            origins += [origin] * len(found)
+            raw.ignored += not found
+        raw.columns = {role: [e[at] for e in events] for at, role in enumerate(self._roles)}
+        raw.origins = origins
+        return raw
+
+    def _flat_columns(self, objects: Sequence[Any]) -> dict[str, Sequence[Any]] | None:
+        """The fast way, for objects that hold one event each in the same outer fields."""
+        if self._mapper.preset.unwrap or set(map(type, objects)) != {dict}:
+            return None
+        with suppress(Unusable, KeyError):
+            shapes = [()] if self._fixed else set(map(tuple, objects))
+            mappings = [self._fixed or self._by_fields(tuple(zip(keys))) for keys in shapes]
+            mapping = mappings[0]
+            places = list(chain(*mapping.values()))
+            if any(other != mapping for other in mappings) or sum(map(len, places)) > len(mapping):
+                return None
+            columns: dict[str, Sequence[Any]] = {"time": [None] * len(objects)}
+            columns |= {r: list(map(itemgetter(p[0][0]), objects)) for r, p in mapping.items()}
+            if {dict, list}.isdisjoint(map(type, chain(*columns.values()))):
+                return columns
+        return None
+
+    def _rows(self, parsed: Any) -> list[Object]:
+        """A message may be a list of objects, and a preset may find several rows in each."""
+        if isinstance(parsed, Unusable):
+            raise parsed
+        rows = _objects(parsed if isinstance(parsed, list) else [parsed])
+        if unwrap := self._mapper.preset.unwrap:
+            rows = _objects([inner for row in rows for inner in unwrap(row, self._pair)])
+        return rows
+
+    def _events(self, parsed: Any) -> list[list[Any]]:
+        found = chain.from_iterable(map(self._row_events, self._rows(parsed)))
+        events = list(islice(found, EVENTS_PER_MESSAGE + 1))
+        if len(events) > EVENTS_PER_MESSAGE:
+            raise Unusable(_TOO_MANY)
+        return events
+
+    def _row_events(self, row: Object) -> Iterator[list[Any]]:
+        mapping = self._mapping(row)
+        kind = first_value(mapping.get("type", ()), (), (row,))
+        # An ignored message counts once, whatever it lists.
+        ignored = isinstance(kind, str) and self._mapper.ignores(kind)
+        for path in () if ignored else mapping["item"]:
+            found = list(islice(trails(path, (row,)), EVENTS_PER_MESSAGE + 1))
+            if any(not is_missing(trail[-1]) for trail in found):
+                for trail in found:
+                    yield [
+                        trail[-1]
+                        if role == "item"
+                        else first_value(mapping.get(role, ()), path, trail)
+                        for role in self._roles
+                    ]
+                return
+        yield [
+            None if role == "item" else first_value(mapping.get(role, ()), (), (row,))
+            for role in self._roles
+        ]
+
+    def _mapping(self, row: Object) -> Mapping:
+        return self._fixed or self._by_fields(tuple(islice(leaf_paths(row), _FIELDS)))
+
+    def _pair(self, row: Object) -> list[str | None] | None:
+        with suppress(Unusable):
+            mapping = self._mapping(row)
+            pair = [clean_id(first_value(mapping[role], (), (row,))) for role in ("user", "item")]
+            return pair if all(pair) else None
+        return None
+
+
+def _objects(rows: list[Any]) -> list[Object]:
+    if len(rows) > EVENTS_PER_MESSAGE:
+        raise Unusable(_TOO_MANY)
+    if not all(isinstance(row, dict) for row in rows):
+        raise Unusable("it is not a JSON object")
+    return rows
