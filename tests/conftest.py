@@ -11,6 +11,8 @@ from redis import Redis
 
 from tools import servers
 
+pytest.register_assert_rewrite("tests.cases")
+
 
 @pytest.fixture(scope="session")
 def kafka():
@@ -82,3 +84,9 @@ def _without_personal_settings():
 
 def _fresh_name():
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def client(redis_url):
+    with Redis.from_url(redis_url) as connected:
+        yield connected

@@ -2,8 +2,67 @@
 
 import functools
 
-from streamrec.cli.options import Call, command
-from streamrec.cli.output import print_json, print_table
+import click
+
+from streamrec.cli.options import REDIS, Call, command
+from streamrec.cli.output import note, print_json, print_table
+
+
+@command(REDIS, name="status")
+def show_status(call: Call) -> None:
+    """Show what a namespace holds, and how fresh it is."""
+    from streamrec.serving.status import status
+    from streamrec.settings import flatten
+    from streamrec.store.connection import connect
+
+    held = status(connect(call.settings.redis), call.settings.namespace)
+    if call.as_json:
+        print_json(held)
+    else:
+        print_table((name, _shown(value)) for name, value in flatten(held).items())
+
+
+@command(REDIS, name="rejected")
+@click.option("-n", default=20, show_default=True, type=click.IntRange(1), help="How many.")
+def list_rejected(call: Call, n: int) -> None:
+    """List the rows and messages that were set aside, newest first."""
+    from streamrec.store.connection import connect
+    from streamrec.store.head import read_head
+    from streamrec.store.keys import Keys
+    from streamrec.store.rejected import read_rejected
+
+    client, keys = connect(call.settings.redis), Keys(call.settings.namespace)
+    total, entries = read_head(client, keys).rejected, read_rejected(client, keys, n)
+    if call.as_json:
+        print_json({"total": total, "rejected": [entry._asdict() for entry in entries]})
+    else:
+        print_table((entry.position, entry.reason, entry.content) for entry in entries)
+        note(f"{len(entries):,} shown, of {total:,} set aside in all.")
+
+
+@command(REDIS, name="verify")
+def run_verify(call: Call) -> None:
+    """Recompute everything from the stored events, and compare. Exits with 1 on a difference."""
+    from streamrec.store.connection import connect
+    from streamrec.store.verify import verify
+
+    verdict = verify(connect(call.settings.redis), call.settings.namespace)
+    if call.as_json:
+        print_json({"ok": not verdict.differences, **vars(verdict)})
+    elif verdict.differences:
+        print_table((what, f"{count:,} differ") for what, count in verdict.differences.items())
+    elif verdict.settled:
+        click.echo("Facts and derived state are exact.")
+    else:
+        click.echo("Facts are exact. Derived state has not settled, so it was not compared.")
+    if verdict.differences:
+        raise click.exceptions.Exit(1)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value in (None, "") else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 @command(name="settings")
@@ -26,4 +85,4 @@ def list_settings(call: Call) -> None:
         print_table([row["name"], repr(row["default"]), row["meaning"]] for row in rows)
 
 
-COMMANDS = [list_settings]
+COMMANDS = [show_status, list_rejected, run_verify, list_settings]

@@ -1,0 +1,1 @@
+"""Facts, drift and refresh, in memory. Knows neither Redis nor Kafka."""

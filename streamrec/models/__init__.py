@@ -1,0 +1,1 @@
+"""The models' scoring, in NumPy alone: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Keys, encodings, commit and load: the only code that knows the Redis layout."""

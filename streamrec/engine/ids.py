@@ -1,0 +1,46 @@
+"""Text ids and the numbers that stand for them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from streamrec.engine.jit import Array, grown
+from streamrec.models.ties import id_hashes
+
+# No valid id is empty, so this can mark the number of one that is gone.
+GONE = ""
+
+
+class Ids(dict[str, int]):
+    """The number of each id. Numbers count up from 0, and none is given out twice."""
+
+    def __init__(self, role: str, names: Iterable[str] = ()) -> None:
+        self.role = role
+        self.names = list(names)
+        super().__init__((name, n) for n, name in enumerate(self.names) if name != GONE)
+        self.hashes = id_hashes(self.names, role)
+
+    def __missing__(self, name: str) -> int:
+        number = self[name] = len(self.names)
+        self.names.append(name)
+        return number
+
+    def intern(self, names: Sequence[str]) -> Array:
+        """The numbers of `names`; new ones get the next free numbers."""
+        known = len(self.names)
+        numbers = np.fromiter(map(self.__getitem__, names), np.int64, len(names))
+        if len(self.names) > known:
+            self.hashes = grown(self.hashes, len(self.names))
+            self.hashes[known : len(self.names)] = id_hashes(self.names[known:], self.role)
+        return numbers
+
+    def release(self, numbers: Array) -> dict[int, str]:
+        """Forgets these ids, and returns the names that they had."""
+        released = {n: self.names[n] for n in numbers.tolist() if self.names[n] != GONE}
+        for number, name in released.items():
+            del self[name]
+            self.names[number] = GONE
+        return released
+
+    def names_of(self, numbers: Array) -> list[str]:
+        return list(map(self.names.__getitem__, numbers.tolist()))

@@ -1,0 +1,46 @@
+"""Probabilistic item kNN (Kelen and Benczúr 2022), with the corrections in docs/models.md.
+
+Of U users, t_i have item i. Of the t_j users of j, r also have i (hits) and s do not (misses).
+The neighbours of i are the k items j with the highest γ = BetaInv(q; r + a, s + b1). Each of them
+in a history causes i with probability x, and something else does with probability y.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamrec.models.state import Array, Kind, Row, Scores, State, Visitor, sum_rows
+
+
+def background(item_users: Any, all_users: int, c: float) -> Any:
+    """y: the chance of having an item for no reason in the history."""
+    return np.minimum(c * item_users / all_users, 0.99)
+
+
+def influence(r: Any, s: Any, y: Any, a: float, b2: float) -> Any:
+    """x: the most probable chance that the neighbour causes the item."""
+    successes, failures = a - 1, b2 + s - 1
+    c1 = (successes + failures + r) * (y - 1)
+    c2 = (successes + r) * (1 - y) - (successes + failures) * y
+    c3 = successes * y
+    return (-c2 - np.sqrt(c2 * c2 - 4 * c1 * c3)) / (2 * c1)
+
+
+def similarity(state: State, item: int) -> Scores:
+    """x for each item that has `item` as a neighbour."""
+    (row,) = state.rows(Kind.NEIGHBOURS, np.array([item]))
+    return Scores(row.items, -np.expm1(-row.weights))
+
+
+def final_score(caused: Array, y: Array, alpha: float) -> Array:
+    """The chance that the history or the background brings the item, less α of the background."""
+    return (caused * (1 - y) + y * (1 - alpha)) / (1 - alpha * y)
+
+
+def score(state: State, visitor: Visitor, popular: Array) -> Scores:
+    """An item that no row mentions still has its background, which rises with popularity."""
+    settings = state.settings.pknn
+    rows = state.rows(Kind.NEIGHBOURS, visitor.newest(state.settings.max_history))
+    items, sums = sum_rows([*rows, Row(popular, np.zeros(len(popular)), 0.0)], state.size)
+    y = background(np.maximum(state.popularity(items), 0), max(state.user_count, 1), settings.c)
+    return Scores(items, final_score(-np.expm1(-sums), y, settings.alpha))

@@ -1,0 +1,86 @@
+"""From scores to a list: filter, cut, and fill from the fallback. Replays use this too."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrec.models.registry import FALLBACK, model_named
+from streamrec.models.state import NO_ITEMS, Array, Kind, Scores, State, Visitor, best_first
+
+_POPULAR_CHART = np.zeros(1, np.intp)
+
+
+class Ranked(NamedTuple):
+    """Item numbers, best first. Those that the fallback added have the score 0."""
+
+    items: list[int]
+    scores: list[float]
+    sources: list[str]
+
+
+class Filter(NamedTuple):
+    """What may be shown: nothing in `blocked`, and if `allowed` is given, only what is in it."""
+
+    blocked: Array = NO_ITEMS
+    allowed: Array | None = None
+
+    def passes(self, items: Array, size: int) -> Array:
+        passing = ~_among(items, self.blocked, size)
+        return passing if self.allowed is None else passing & _among(items, self.allowed, size)
+
+
+def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter) -> Ranked:
+    """The model's n best items for the visitor. `shown` should block what she has seen."""
+    model = model_named(model_name)
+    if model.needs_history and not len(visitor.history):
+        return top(state, Scores(NO_ITEMS, np.zeros(0)), model_name, n, shown)
+    popular = most_popular(state, n, shown) if model.needs_popular else NO_ITEMS
+    return top(state, model.score(state, visitor, popular), model_name, n, shown)
+
+
+def top(state: State, scores: Scores, source: str, n: int, shown: Filter) -> Ranked:
+    """The n best of the items that have a score and pass the filter, filled up if too few do."""
+    items, values = scores
+    values *= shown.passes(items, state.size)
+    best = best_first(items, values, n, state.ties)
+    chosen = items[best].tolist()
+    ranked = Ranked(chosen, values[best].tolist(), [source] * len(chosen))
+    if missing := n - len(chosen):
+        rest = shown._replace(blocked=np.concatenate([shown.blocked, items[best]]))
+        filling = most_popular(state, missing, rest).tolist()
+        ranked.items.extend(filling)
+        ranked.scores.extend([0.0] * len(filling))
+        ranked.sources.extend([FALLBACK] * len(filling))
+    return ranked
+
+
+def most_popular(state: State, n: int, shown: Filter) -> Array:
+    """The n most popular items that pass the filter. Nearly always the stored chart has them."""
+    (chart,) = state.rows(Kind.CHART, _POPULAR_CHART)
+    items = chart.items[: n + len(shown.blocked)] if shown.allowed is None else chart.items
+    items = items[shown.passes(items, state.size)][:n]
+    if len(items) == n:
+        return items
+    items = np.arange(state.size) if shown.allowed is None else np.unique(shown.allowed)
+    items = items[shown.passes(items, state.size)]
+    return items[best_first(items, state.popularity(items) + 1, n, state.ties)]
+
+
+class _Flags(threading.local):
+    flags = np.zeros(0, np.bool_)
+
+
+_scratch = _Flags()
+
+
+def _among(items: Array, members: Array, size: int) -> Array:
+    """As `np.isin`, without its sorting or a pass over the catalogue."""
+    if len(_scratch.flags) < size:
+        _scratch.flags = np.zeros(2 * size, np.bool_)
+    flags = _scratch.flags
+    flags[members] = True
+    try:
+        return flags[items]
+    finally:
+        flags[members] = False

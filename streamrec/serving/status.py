@@ -1,0 +1,36 @@
+"""What a namespace holds, and how fresh it is."""
+
+from typing import Any
+
+import msgspec
+
+from streamrec.events.batch import SECOND
+from streamrec.serving.results import iso_time
+from streamrec.store.connection import Client
+from streamrec.store.head import read_head, read_settings, seconds_since
+from streamrec.store.keys import GenerationKeys, Keys
+from streamrec.store.lease import holder_role
+
+
+def status(client: Client, namespace: str) -> dict[str, Any]:
+    keys = Keys(namespace)
+    head = read_head(client, keys)
+    settings = read_settings(client, GenerationKeys(keys, head.generation))
+    return {
+        "namespace": namespace,
+        "users": head.users,
+        "items": head.items,
+        "interactions": head.interactions,
+        "events": head.events,
+        "rejected": head.rejected,
+        "ignored": head.ignored,
+        "settled": head.settled and not head.lag,
+        "lag": head.lag,
+        "staleness": round(seconds_since(head.rows_stale_since), 3),
+        "decay_staleness": round(seconds_since(head.decay_stale_since), 3),
+        "as_of": iso_time(head.now),
+        "committed_at": iso_time(round(head.committed_at * SECOND)),
+        "writer": holder_role(client, keys),
+        "format": head.format,
+        "settings": msgspec.to_builtins(settings),
+    }

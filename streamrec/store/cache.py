@@ -1,0 +1,166 @@
+"""A reader's copy of the derived state that it has used, kept valid by the change list."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrec.models.state import Array, Kind, Row
+from streamrec.models.ties import tie_rank
+from streamrec.store import codec
+from streamrec.store.connection import Client, call
+from streamrec.store.head import GenerationGone, Head, decode_head, read_settings
+from streamrec.store.keys import GenerationKeys, Keys, numbered
+
+_MOST_BYTES = 256_000_000
+_BYTES_PER_ROW = 400
+# Further behind than this, a fresh start is cheaper than reading the change list.
+_MOST_CHANGES = 256
+_NUMBER_MASK = (1 << codec.CODE_SHIFT) - 1
+
+
+class StoredState:
+    """The `State` of one generation of one shard. Not for several threads at once."""
+
+    def __init__(self, client: Client, keys: Keys, head: Head) -> None:
+        self._client, self._shard_keys = client, keys
+        self.keys = GenerationKeys(keys, head.generation)
+        self.settings = read_settings(client, self.keys)
+        self.head = head
+        self.stored_head = b""  # the head's bytes, to spare decoding them while they stay the same
+        self.user_count = head.users
+        self._clear()
+        self._grow(head.item_numbers)
+
+    def advance(self, head: Head) -> None:
+        """Moves on to a head of the same generation, and drops what has changed since."""
+        behind = head.version - self.head.version
+        if head.epoch != self.head.epoch or not 0 <= behind <= _MOST_CHANGES:
+            self._clear()
+        elif behind:
+            self._drop_changed(self.head.version, behind)
+        self.head, self.user_count = head, head.users
+        self._grow(head.item_numbers)
+
+    def rows(self, kind: Kind, numbers: Array) -> list[Row]:
+        cached, wanted = self._rows[kind], numbers.tolist()
+        try:
+            return list(map(cached.__getitem__, wanted))
+        except KeyError:
+            self._fetch_rows(kind, wanted)
+            return list(map(cached.__getitem__, wanted))
+
+    def popularity(self, items: Array) -> Array:
+        if self._any_stale:
+            self._fetch_pages(items[self._stale_pages[items // codec.PAGE_SIZE]])
+        return self._users[items]
+
+    def hashes(self, items: Array) -> Array:
+        """An item's hash never changes, so a stale page will do if it has the item."""
+        hashes = self._hashes[items]
+        if not hashes.all():
+            self._fetch_pages(items[hashes == 0])
+            hashes = self._hashes[items]
+        return hashes
+
+    def ties(self, items: Array) -> Array:
+        return tie_rank(self.hashes(items))
+
+    def names(self, items: list[int]) -> list[str | None]:
+        """None for an item that has been removed."""
+        if missing := [item for item in items if item not in self._names]:
+            names = call(self._client, "HMGET", self.keys.item_names, *missing)
+            if None in names:
+                self.fetch([])
+            self._names.update(zip(missing, (n and n.decode() for n in names), strict=True))
+        return list(map(self._names.__getitem__, items))
+
+    def numbers(self, names: Sequence[str]) -> list[int | None]:
+        """None for an unknown item."""
+        if not names:
+            return []
+        found = call(self._client, "HMGET", self.keys.item_numbers, *names)
+        numbers = [None if number is None else int(number) for number in found]
+        if None in numbers or max(filter(None, numbers), default=0) >= self.size:
+            self.fetch([])
+        return numbers
+
+    def fetch(self, keys: list[bytes]) -> list[bytes | None]:
+        """Values with the head, since a missing value may mean that the generation is gone."""
+        stored_head, *values = call(self._client, "MGET", self._shard_keys.head, *keys)
+        head = decode_head(stored_head, self._shard_keys)
+        if head.generation != self.head.generation:
+            raise GenerationGone
+        # The values may be newer than our head, and name items that it does not know.
+        self._grow(head.item_numbers)
+        return values
+
+    def _clear(self) -> None:
+        self._rows: dict[int, dict[int, Row]] = {kind: {} for kind in Kind}
+        self._names: dict[int, str | None] = {}
+        self._bytes = self.size = 0
+        self._users = np.zeros(0, np.int32)
+        self._hashes = np.zeros(0, np.uint64)
+        self._stale_pages = np.zeros(0, np.bool_)
+        self._any_stale = True
+
+    def _grow(self, size: int) -> None:
+        if size <= self.size:
+            return
+        pages = -(-size // codec.PAGE_SIZE)
+        if pages > len(self._stale_pages):
+            self._users = _padded(self._users, 2 * pages * codec.PAGE_SIZE)
+            self._hashes = _padded(self._hashes, 2 * pages * codec.PAGE_SIZE)
+            self._stale_pages = _padded(self._stale_pages, 2 * pages)
+        self._stale_pages[self.size // codec.PAGE_SIZE : pages] = self._any_stale = True
+        self.size = size
+
+    def _drop_changed(self, version: int, behind: int) -> None:
+        # A few more, for what the writer has added since the head was read.
+        entries = call(self._client, "LRANGE", self._shard_keys.changed, 0, behind + 3)
+        versions = [int.from_bytes(entry[:4], "little") for entry in entries]
+        if (version + 1) % 2**32 not in versions:
+            self._clear()
+            return
+        last = versions.index((version + 1) % 2**32)
+        changes = b"".join(entry[4:] for entry in entries[max(last + 1 - behind, 0) : last + 1])
+        for code in np.frombuffer(changes, codec.NUMBER).tolist():
+            kind, number = code >> codec.CODE_SHIFT, code & _NUMBER_MASK
+            if kind == codec.GONE_ITEM:
+                self._names.pop(number, None)
+            elif kind == codec.PAGE:
+                self._stale_pages[number : number + 1] = self._any_stale = True
+            elif (row := self._rows[kind].pop(number, None)) is not None:
+                self._bytes -= _size_of(row)
+
+    def _fetch_rows(self, kind: Kind, wanted: list[int]) -> None:
+        if self._bytes > _MOST_BYTES:
+            self._bytes = 0
+            for held in self._rows.values():
+                held.clear()
+        cached = self._rows[kind]
+        missing = list(set(wanted).difference(cached))
+        rows = list(map(codec.decode_row, self.fetch(numbered(self.keys.rows[kind], missing))))
+        cached.update(zip(missing, rows, strict=True))
+        self._bytes += sum(map(_size_of, rows))
+
+    def _fetch_pages(self, items: Array) -> None:
+        if not len(items):
+            return
+        pages = np.unique(items // codec.PAGE_SIZE).tolist()
+        for page, value in zip(pages, self.fetch(numbered(self.keys.page, pages)), strict=True):
+            table, start = np.frombuffer(value or b"", codec.ITEM), page * codec.PAGE_SIZE
+            self._users[start : start + codec.PAGE_SIZE] = -1
+            self._users[start : start + len(table)] = table["users"]
+            self._hashes[start : start + len(table)] = table["hash"]
+        self._stale_pages[pages] = False
+        self._any_stale = bool(self._stale_pages.any())
+
+
+def _size_of(row: Row) -> int:
+    return 2 * row.weights.nbytes + _BYTES_PER_ROW
+
+
+def _padded(array: Array, size: int) -> Array:
+    larger = np.zeros(size, array.dtype)
+    larger[: len(array)] = array
+    return larger

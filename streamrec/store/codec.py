@@ -1,0 +1,77 @@
+"""How values are encoded: arrays of little-endian records."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamrec.errors import StreamrecError
+from streamrec.models.state import Array, Row
+
+NUMBER = np.dtype("<u4")
+# In a user's events the number is an item's. In a timeline it is a user's, or ~user if she left.
+TIMED = np.dtype([("number", "<i4"), ("time", "<i8")])
+WEIGHTED = np.dtype([("item", "<u4"), ("weight", "<f4")])
+ITEM = np.dtype([("hash", "<u8"), ("users", "<i4")])
+PAGE_SIZE = 256
+
+# A count cell is an item's number in 24 bits above a signed count in 8.
+CELL = np.dtype("<u4")
+MOST_ITEMS = 1 << 24
+_LARGEST_COUNT = 127
+
+# An entry of the change list is a version, then codes: a `Kind` or one of these, above a number.
+PAGE, GONE_ITEM = 8, 9
+CODE_SHIFT = 28
+
+
+def records(dtype: np.dtype, *columns: Array) -> Array:
+    table = np.empty(len(columns[0]), dtype)
+    for name, column in zip(dtype.names or (), columns, strict=True):
+        table[name] = column
+    return table
+
+
+def split(table: Array, offsets: Array) -> list[bytes]:
+    """One value for each stretch of records."""
+    data, bounds = table.tobytes(), (offsets * table.itemsize).tolist()
+    return list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
+
+
+def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]:
+    """The records of several values, and the offsets of each one's. A missing value has none."""
+    present = [value or b"" for value in values]
+    bounds = np.cumsum([0, *map(len, present)])
+    if (bounds % dtype.itemsize).any():
+        raise StreamrecError("A value in Redis is damaged: run `streamrec verify`")
+    return np.frombuffer(b"".join(present), dtype), bounds // dtype.itemsize
+
+
+def decode_row(value: bytes | None) -> Row:
+    table = np.frombuffer(value or b"", WEIGHTED)
+    return Row.of(table["item"].astype(np.intp), table["weight"].astype(np.float64))
+
+
+def encode_cells(items: Array, counts: Array, offsets: Array) -> tuple[Array, Array]:
+    """Cells and their offsets. A count that does not fit in one cell takes several."""
+    cells = items << 8 | counts.astype(np.uint8)
+    large = (np.abs(counts) > _LARGEST_COUNT).nonzero()[0]
+    if not len(large):
+        return cells.astype(CELL, copy=False), offsets
+    signs = np.sign(counts[large])
+    full, rest = np.divmod(np.abs(counts[large]), _LARGEST_COUNT)
+    cells[large] = items[large] << 8 | (signs * rest).astype(np.uint8)
+    extra = (items[large] << 8 | (signs * _LARGEST_COUNT).astype(np.uint8)).repeat(full)
+    places = large.repeat(full)
+    return np.insert(cells, places, extra).astype(CELL), offsets + places.searchsorted(offsets)
+
+
+def decode_cells(cells: Array) -> tuple[Array, Array]:
+    return cells >> 8, cells.astype(np.int8).astype(np.int32)
+
+
+def timeline_members(value: bytes | None) -> Array:
+    """The entries that stand: each user's last one, unless it says that she left."""
+    entries = np.frombuffer(value or b"", TIMED)[::-1]
+    numbers = entries["number"]
+    last = entries[np.unique(np.maximum(numbers, ~numbers), return_index=True)[1]]
+    return last[last["number"] >= 0]

@@ -1,0 +1,56 @@
+"""The writes that publish derived rows and item pages."""
+
+from itertools import compress
+
+import numpy as np
+
+from streamrec.engine.derived import Refreshed
+from streamrec.engine.facts import Facts
+from streamrec.engine.jit import Array, grown
+from streamrec.engine.ragged import Ragged
+from streamrec.models.state import CHARTS, Kind
+from streamrec.store import codec
+from streamrec.store.commit import Commit
+from streamrec.store.keys import GenerationKeys, named, numbered
+
+_EMPTY = hash(b"")
+_UNKNOWN = -1  # Python's hash never gives this
+
+
+class DerivedWrites:
+    """Leaves out the rows that have come out the same, so that readers' caches keep them."""
+
+    def __init__(self, keys: GenerationKeys, facts: Facts, *, blank: bool) -> None:
+        self._keys, self._facts = keys, facts
+        numbers = 0 if blank else max(facts.user_numbers, facts.item_numbers, len(CHARTS))
+        self._checksums = {kind: np.full(numbers, _UNKNOWN) for kind in Kind}
+
+    def update(self, commit: Commit, refreshed: Refreshed) -> None:
+        for kind, rows in refreshed.rows:
+            if len(rows.rows):
+                self._rows(commit, kind, rows)
+        if len(refreshed.recounted):
+            self._pages(commit, np.unique(refreshed.recounted // codec.PAGE_SIZE))
+
+    def _rows(self, commit: Commit, kind: Kind, rows: Ragged) -> None:
+        values = codec.split(codec.records(codec.WEIGHTED, rows.keys, rows.values), rows.offsets)
+        checksums = np.fromiter(map(hash, values), np.int64, len(values))
+        stored = self._checksums[kind] = grown(self._checksums[kind], rows.rows.max() + 1, _EMPTY)
+        differs = checksums != stored[rows.rows]
+        stored[rows.rows] = checksums
+        numbers, prefix = rows.rows[differs], self._keys.rows[kind]
+        if kind == Kind.DECAY:
+            keys = named(prefix, self._facts.users.names_of(numbers))
+        else:
+            keys = numbered(prefix, numbers.tolist())
+            commit.changed += (numbers | kind << codec.CODE_SHIFT).tolist()
+        commit.set(keys, list(compress(values, differs.tolist())))
+
+    def _pages(self, commit: Commit, pages: Array) -> None:
+        facts = self._facts
+        items = (pages[:, None] * codec.PAGE_SIZE + np.arange(codec.PAGE_SIZE)).ravel()
+        items = items[items < facts.item_numbers]
+        table = codec.records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
+        offsets = np.arange(len(pages) + 1) * codec.PAGE_SIZE
+        commit.set(numbered(self._keys.page, pages.tolist()), codec.split(table, offsets))
+        commit.changed += (pages | codec.PAGE << codec.CODE_SHIFT).tolist()

@@ -1,0 +1,184 @@
+"""The writes that bring a generation's facts up to date."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from streamrec.engine.counts import count_changes, fold
+from streamrec.engine.engine import Changes, IdChanges
+from streamrec.engine.facts import FactChanges, Facts
+from streamrec.engine.histories import WindowChange
+from streamrec.engine.jit import Array, grown
+from streamrec.engine.ragged import Ragged, batches
+from streamrec.engine.table import Rows
+from streamrec.errors import StreamrecError
+from streamrec.models.state import Kind
+from streamrec.store import codec
+from streamrec.store.commit import Commit, pairs
+from streamrec.store.connection import Client, values_of
+from streamrec.store.keys import GenerationKeys, named, numbered
+
+# A value is compacted once it is twice what it needs to be, and this many bytes more.
+_SLACK = 1024
+_BYTES_AT_ONCE = 4_000_000
+
+
+class FactWrites:
+    def __init__(self, client: Client, keys: GenerationKeys, facts: Facts) -> None:
+        self._client, self._keys, self._facts = client, keys, facts
+        # The bytes in each count row when it was last compacted.
+        self._compacted = np.zeros(0, np.int64)
+        self._appended_counts: list[tuple[Array, slice]] = []
+        self._appended_timelines: list[tuple[Array, slice]] = []
+        self._erased_from = np.zeros(0, np.int64)
+
+    def update(self, commit: Commit, changes: Changes) -> None:
+        """Adds one update to `commit`. Once that is sent, `tidy` should follow."""
+        keys, facts = self._keys, changes.facts
+        self._name(commit, changes.users.new, changes.items.new)
+        self._users(commit, facts)
+        alive = self._facts.item_events > 0
+        left, joined = facts.left.select(alive[facts.left.rows]), facts.joined
+        # Leaving comes first: an entry whose first time changed has left and joined again.
+        for rows, numbers in ((left, ~left.keys.astype(np.int32)), (joined, joined.keys)):
+            values = codec.split(codec.records(codec.TIMED, numbers, rows.values), rows.offsets)
+            place = commit.append(numbered(keys.timeline, rows.rows.tolist()), values)
+            self._appended_timelines.append((rows.rows, place))
+        for cells in count_changes(facts.windows, self._facts.owned_items, one_sided=True):
+            cells = cells.select(alive[cells.rows]) if changes.items.gone else cells
+            place = commit.append(numbered(keys.counts, cells.rows.tolist()), _encoded(cells))
+            self._appended_counts.append((cells.rows, place))
+        self._release(commit, changes.users, changes.items)
+        if changes.tombstones and changes.users.gone:
+            self._erased_from = left.rows
+
+    def tidy(self, lengths: list[int]) -> Iterator[Commit]:
+        """Commits that compact the values that the last update has made too long."""
+        self._compacted = grown(self._compacted, self._facts.item_numbers)
+        timelines = self._facts.timelines
+        rows, stored = _lengths(self._appended_timelines, lengths)
+        bloated = rows[stored > 2 * codec.TIMED.itemsize * timelines.size[rows] + _SLACK]
+        rewritten, self._erased_from = np.union1d(bloated, self._erased_from), rows[:0]
+        yield from self._timelines(rewritten)
+        rows, stored = _lengths(self._appended_counts, lengths)
+        bloated = (stored > 2 * self._compacted[rows] + _SLACK).nonzero()[0]
+        for part in batches(bloated, stored[bloated], _BYTES_AT_ONCE):
+            yield self._compact_counts(rows[part])
+
+    def everything(self) -> Iterator[Commit]:
+        """Commits that write all facts to a generation that nobody reads yet."""
+        facts = self._facts
+        users, items = facts.history_sizes.nonzero()[0], facts.item_events.nonzero()[0]
+        for part in batches(users, 16 * facts.events.size[users] + 1000, _BYTES_AT_ONCE):
+            commit = Commit()
+            self._name(commit, part, items[:0])
+            self._rewrite_events(commit, part)
+            self._rewrite_histories(commit, facts.histories(part))
+            yield commit
+        for part in batches(items, np.full(len(items), 400), _BYTES_AT_ONCE):
+            commit = Commit()
+            self._name(commit, users[:0], part)
+            yield commit
+        yield from self._timelines(items)
+        self._compacted = np.zeros(facts.item_numbers, np.int64)
+        windows = facts.windows.get(users)
+        none = Ragged.empty(users, 0, np.int64)
+        change = WindowChange(none, windows, none)
+        for cells in count_changes(change, facts.owned_items, one_sided=True):
+            yield self._rewrite_counts(cells)
+
+    def _name(self, commit: Commit, users: Array, items: Array) -> None:
+        facts, keys = self._facts, self._keys
+        if facts.item_numbers > codec.MOST_ITEMS:
+            raise StreamrecError(
+                f"A namespace holds at most {codec.MOST_ITEMS:,} items: check that the item field "
+                "is the right one, or set `retain`"
+            )
+        for new, ids, names_key, numbers_key in (
+            (users, facts.users, keys.user_names, keys.user_numbers),
+            (items, facts.items, keys.item_names, keys.item_numbers),
+        ):
+            numbers, names = new.tolist(), ids.names_of(new)
+            commit.command("HSET", names_key, pairs(numbers, names))
+            commit.command("HSET", numbers_key, pairs(names, numbers))
+
+    def _users(self, commit: Commit, changes: FactChanges) -> None:
+        """Appends to a user's values where that is all that changed, and else rewrites them."""
+        histories, added = changes.histories, changes.added
+        self._rewrite_events(commit, changes.dropped.rows)
+        added = added.select((added.sizes > 0) & ~np.isin(added.rows, changes.dropped.rows))
+        commit.append(numbered(self._keys.events, added.rows.tolist()), _timed(added))
+        places = histories.rows.searchsorted(added.rows)
+        all_new = changes.growth[places] == added.sizes
+        tails = histories.offsets[places + 1] - changes.growth[places].clip(1)
+        extended = all_new & (histories.keys[tails] == added.keys[added.offsets[:-1]])
+        added = added.select(extended)
+        commit.append(self._history_keys(added.rows), _numbers(added))
+        rewritten = histories.sizes > 0
+        rewritten[places[extended]] = False
+        self._rewrite_histories(commit, histories.select(rewritten))
+
+    def _release(self, commit: Commit, users: IdChanges, items: IdChanges) -> None:
+        keys = self._keys
+        for prefix in (keys.history, keys.rows[Kind.DECAY]):
+            commit.delete(named(prefix, list(users.gone.values())))
+        for prefix in (keys.timeline, keys.counts):
+            commit.delete(numbered(prefix, list(items.gone)))
+        commit.command("HDEL", keys.user_names, list(users.gone))
+        commit.command("HDEL", keys.user_numbers, list(users.gone.values()))
+        commit.command("HDEL", keys.item_names, list(items.gone))
+        commit.command("HDEL", keys.item_numbers, list(items.gone.values()))
+        commit.changed += [codec.GONE_ITEM << codec.CODE_SHIFT | item for item in items.gone]
+
+    def _rewrite_events(self, commit: Commit, users: Array) -> None:
+        values = _timed(self._facts.events.get(users))
+        commit.set(numbered(self._keys.events, users.tolist()), values)
+
+    def _rewrite_histories(self, commit: Commit, histories: Ragged) -> None:
+        commit.set(self._history_keys(histories.rows), _numbers(histories))
+
+    def _history_keys(self, users: Array) -> list[bytes]:
+        return named(self._keys.history, self._facts.users.names_of(users))
+
+    def _timelines(self, items: Array) -> Iterator[Commit]:
+        timelines = self._facts.timelines
+        for part in batches(items, 12 * timelines.size[items] + 400, _BYTES_AT_ONCE):
+            commit = Commit()
+            commit.set(numbered(self._keys.timeline, part.tolist()), _timed(timelines.get(part)))
+            yield commit
+
+    def _compact_counts(self, items: Array) -> Commit:
+        """The engine holds only the sums of pairs, so one-sided cells are read back to be folded."""
+        values = values_of(self._client, numbered(self._keys.counts, items.tolist()))
+        cells, offsets = codec.join(values, codec.CELL)
+        table = Rows(offsets[:-1], np.diff(offsets), *codec.decode_cells(cells))
+        fold(table, np.arange(len(items)), self._facts.item_numbers)
+        return self._rewrite_counts(table.get(np.arange(len(items)))._replace(rows=items))
+
+    def _rewrite_counts(self, cells: Ragged) -> Commit:
+        commit, values = Commit(), _encoded(cells)
+        commit.set(numbered(self._keys.counts, cells.rows.tolist()), values)
+        self._compacted[cells.rows] = list(map(len, values))
+        return commit
+
+
+def _lengths(appended: list[tuple[Array, slice]], lengths: list[int]) -> tuple[Array, Array]:
+    """Empties `appended`, and returns its rows with the lengths that Redis gave for them."""
+    rows, stored = [np.zeros(0, np.int64)], []
+    for part, place in appended if lengths else ():
+        rows.append(part)
+        stored += lengths[place]
+    appended.clear()
+    return np.concatenate(rows), np.array(stored, np.int64)
+
+
+def _timed(rows: Ragged) -> list[bytes]:
+    return codec.split(codec.records(codec.TIMED, rows.keys, rows.values), rows.offsets)
+
+
+def _numbers(rows: Ragged) -> list[bytes]:
+    return codec.split(rows.keys.astype(codec.NUMBER, copy=False), rows.offsets)
+
+
+def _encoded(cells: Ragged) -> list[bytes]:
+    return codec.split(*codec.encode_cells(cells.keys, cells.values, cells.offsets))

@@ -1,0 +1,88 @@
+"""An engine together with the generation of keys that mirrors it."""
+
+import msgspec
+import numpy as np
+
+from streamrec.engine.derived import Refreshed
+from streamrec.engine.engine import Changes, Engine
+from streamrec.engine.facts import EARLIEST
+from streamrec.progress import progress
+from streamrec.store.commit import Commit
+from streamrec.store.connection import Client
+from streamrec.store.derived_writes import DerivedWrites
+from streamrec.store.fact_writes import FactWrites
+from streamrec.store.head import Head
+from streamrec.store.keys import GenerationKeys
+from streamrec.store.session import Session
+
+# Traces of removed events are swept away by a rebuild once they outnumber the events, and this.
+_TRACES_TOLERATED = 20_000
+
+
+class Generation:
+    def __init__(
+        self, client: Client, session: Session, keys: GenerationKeys, head: Head, engine: Engine
+    ) -> None:
+        self._session, self._keys = session, keys
+        self.head, self.engine = head, engine
+        self._facts = FactWrites(client, keys, engine.facts)
+        self._derived = DerivedWrites(keys, engine.facts, blank=False)
+        self._current = True
+
+    @property
+    def cluttered(self) -> bool:
+        return self.head.retired > max(self.head.events, _TRACES_TOLERATED)
+
+    def write_whole(self, last: Commit) -> None:
+        """Writes everything while readers use the former generation, then flips with `last`."""
+        facts = self.engine.facts
+        self._current = False
+        self._derived = DerivedWrites(self._keys, facts, blank=True)
+        for commit in self._facts.everything():
+            self._send(commit)
+        self.publish(Refreshed(recounted=np.arange(facts.item_numbers)))
+        self.settle()
+        last.set([self._keys.settings], [msgspec.json.encode(self.engine.settings)])
+        self.head.retired = facts.user_numbers + facts.item_numbers
+        self.head.retired -= len(facts.users) + len(facts.items)
+        self._current = True
+        self._send(last)
+
+    def commit(self, changes: Changes, commit: Commit) -> None:
+        """Sends `commit` with the facts that changed, and the first rows of new items."""
+        facts, head = self.engine.facts, self.head
+        head.updates += bool(len(changes.facts.histories.rows))
+        unborn = facts.user_numbers - head.user_numbers - len(changes.users.new)
+        unborn += facts.item_numbers - head.item_numbers - len(changes.items.new)
+        head.retired += max(len(changes.facts.dropped.keys), len(changes.facts.left.keys)) + unborn
+        self._facts.update(commit, changes)
+        self._derived.update(commit, self.engine.derived.first_rows(changes.items.new))
+        for tidying in self._facts.tidy(self._send(commit)):
+            self._session.send(tidying)
+
+    def publish(self, refreshed: Refreshed, commit: Commit | None = None) -> None:
+        commit = commit or Commit()
+        self._derived.update(commit, refreshed)
+        self._send(commit)
+
+    def settle(self) -> None:
+        derived = self.engine.derived
+        with progress("Settling", derived.stale_count, "rows") as bar:
+            for refreshed in derived.settle():
+                self.publish(refreshed)
+                bar.update((bar.total or 0) - derived.stale_count - bar.n)
+
+    def _send(self, commit: Commit) -> list[int]:
+        return self._session.send(commit, self._described() if self._current else None)
+
+    def _described(self) -> Head:
+        head, facts, derived = self.head, self.engine.facts, self.engine.derived
+        head.users, head.items = len(facts.users), len(facts.items)
+        head.interactions, head.events = facts.interactions, facts.event_count
+        head.user_numbers, head.item_numbers = facts.user_numbers, facts.item_numbers
+        head.now = None if facts.now == EARLIEST else facts.now
+        head.horizon = None if self.engine.horizon == EARLIEST else self.engine.horizon
+        head.settled = derived.settled
+        head.rows_stale_since = derived.item_drift.stale_since()
+        head.decay_stale_since = derived.user_drift.stale_since()
+        return head

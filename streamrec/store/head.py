@@ -1,0 +1,89 @@
+"""The head: one small value that says which generation is current and how fresh it is."""
+
+import time
+
+import msgspec
+
+from streamrec.errors import EmptyNamespace, StreamrecError
+from streamrec.models.settings import ModelSettings
+from streamrec.store.connection import Client, call
+from streamrec.store.keys import GenerationKeys, Keys
+
+FORMAT = 1
+
+
+class Head(msgspec.Struct):
+    format: int
+    generation: str
+    key: str  # of tombstones' hashes
+    shards: int = 1
+    # A new one for each load by a writer. Within an epoch, `version` counts the change list.
+    epoch: str = ""
+    version: int = 0
+    updates: int = 0  # commits that changed facts
+    users: int = 0
+    items: int = 0
+    interactions: int = 0
+    events: int = 0
+    user_numbers: int = 0
+    item_numbers: int = 0
+    now: int | None = None
+    horizon: int | None = None
+    retired: int = 0  # events, window entries and ids that have left traces in this generation
+    rejected: int = 0
+    ignored: int = 0
+    lag: int = 0
+    settled: bool = True
+    # By the writer's wall clock, in seconds.
+    committed_at: float = 0.0
+    rows_stale_since: float | None = None
+    decay_stale_since: float | None = None
+
+
+class _AnyHead(msgspec.Struct):
+    format: int
+
+
+_decode = msgspec.json.Decoder(Head).decode
+
+
+def decode_head(value: bytes | None, keys: Keys) -> Head:
+    if value is None:
+        raise EmptyNamespace(
+            f"The namespace {keys.namespace!r} is empty: fill it with `streamrec ingest` or "
+            "`streamrec consume`, or name another with --namespace"
+        )
+    try:
+        found = msgspec.json.decode(value, type=_AnyHead).format
+        if found == FORMAT:
+            return _decode(value)
+    except msgspec.DecodeError:
+        raise StreamrecError(
+            f"The namespace {keys.namespace!r} holds something else: name another with --namespace"
+        ) from None
+    raise StreamrecError(
+        f"The namespace {keys.namespace!r} has format {found}, and this release reads "
+        f"format {FORMAT}: upgrade streamrec"
+    )
+
+
+def read_head(client: Client, keys: Keys) -> Head:
+    return decode_head(call(client, "GET", keys.head), keys)
+
+
+class GenerationGone(StreamrecError):
+    """The generation that was being read has been replaced."""
+
+    def __init__(self) -> None:
+        super().__init__("The namespace was rebuilt while it was being read: try again")
+
+
+def read_settings(client: Client, keys: GenerationKeys) -> ModelSettings:
+    value = call(client, "GET", keys.settings)
+    if value is None:
+        raise GenerationGone
+    return msgspec.json.decode(value, type=ModelSettings)
+
+
+def seconds_since(moment: float | None) -> float:
+    return 0.0 if moment is None else max(time.time() - moment, 0.001)

@@ -1,0 +1,76 @@
+"""Reading one shard: a valid state, and the users that a lookup is about."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from streamrec.models.state import NO_ROW, Kind, Visitor
+from streamrec.store import codec, fact_reads
+from streamrec.store.cache import StoredState
+from streamrec.store.connection import Client, call
+from streamrec.store.head import GenerationGone, decode_head, read_head
+from streamrec.store.keys import Keys, named
+
+T = TypeVar("T")
+_TRIES = 5
+
+
+class ShardReading:
+    """Safe to share between threads. With a warm cache, a lookup is one round trip."""
+
+    def __init__(self, client: Client, keys: Keys) -> None:
+        self._client, self._keys = client, keys
+        self._lock = threading.RLock()
+        self._state: StoredState | None = None
+
+    def read(
+        self, users: Sequence[str], lookup: Callable[[StoredState, list[Visitor]], T]
+    ) -> T:
+        """Calls `lookup` with the state and the users as they are now. It may be called again."""
+        for _ in range(_TRIES):
+            try:
+                return self._read(list(users), lookup)
+            except GenerationGone:
+                self._state = None
+        raise GenerationGone
+
+    def cooccurrences(self, item: str, others: Sequence[str]) -> list[int]:
+        return self.read([], lambda state, _: fact_reads.cooccurrences(state, item, others))
+
+    def precursors(self, user: str) -> list[str]:
+        def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
+            return fact_reads.precursors(self._client, state, user, visitors[0])
+
+        return self.read([user], lookup)
+
+    def _read(self, users: list[str], lookup: Callable[[StoredState, list[Visitor]], T]) -> T:
+        state = self._state
+        if state is None:
+            state = self._state = StoredState(
+                self._client, self._keys, read_head(self._client, self._keys)
+            )
+        keys = named(state.keys.history, users) + named(state.keys.rows[Kind.DECAY], users)
+        stored_head, *values = call(self._client, "MGET", self._keys.head, *keys)
+        visitors = list(map(_visitor, values[: len(users)], values[len(users) :]))
+        with self._lock:
+            if stored_head != state.stored_head:
+                self._advance(state, stored_head)
+            return lookup(state, visitors)
+
+    def _advance(self, state: StoredState, stored_head: bytes | None) -> None:
+        head, known = decode_head(stored_head, self._keys), state.head
+        if head.epoch == known.epoch and head.committed_at < known.committed_at:
+            # Either another thread has overtaken this one, or Redis has gone back in time.
+            stored_head = call(self._client, "GET", self._keys.head)
+            head = decode_head(stored_head, self._keys)
+        if head.generation != known.generation:
+            raise GenerationGone
+        state.advance(head)
+        state.stored_head = stored_head or b""
+
+
+def _visitor(history: bytes | None, decay: bytes | None) -> Visitor:
+    items = np.frombuffer(history or b"", codec.NUMBER).astype(np.intp)
+    return Visitor(items, codec.decode_row(decay) if decay else NO_ROW)

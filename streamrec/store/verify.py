@@ -1,0 +1,161 @@
+"""Computes everything again from the stored events, and compares it with what is stored."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamrec.engine.engine import Engine
+from streamrec.engine.jit import Array
+from streamrec.engine.ragged import Ragged, batches
+from streamrec.errors import StreamrecError
+from streamrec.models.state import Kind
+from streamrec.progress import progress
+from streamrec.store import codec
+from streamrec.store.connection import Client, fields_of, values_of
+from streamrec.store.head import Head, read_head, read_settings
+from streamrec.store.keys import GenerationKeys, Keys, named, numbered
+from streamrec.store.load import Damaged, load_log
+
+TOLERANCE = 1e-4
+_ENTRIES_AT_ONCE = 2_000_000
+_TRIES = 3
+
+
+@dataclass
+class Verdict:
+    """How many values of each kind differ. Derived state is compared only if it has settled."""
+
+    differences: dict[str, int]
+    settled: bool
+
+
+def verify(client: Client, namespace: str) -> Verdict:
+    keys = Keys(namespace)
+    for _ in range(_TRIES):
+        head = read_head(client, keys)
+        differences: Counter[str] = Counter()
+        try:
+            for what, count in _Comparison(client, keys, head).differences():
+                differences[what] += int(count)
+        except Damaged:
+            differences["events"] += 1
+        if read_head(client, keys).updates == head.updates:
+            return Verdict(dict(+differences), head.settled)
+    raise StreamrecError(
+        "New events keep arriving, so there is no one state to verify: stop the consumer first"
+    )
+
+
+class _Comparison:
+    def __init__(self, client: Client, keys: Keys, head: Head) -> None:
+        self._client, self._head = client, head
+        self._keys = GenerationKeys(keys, head.generation)
+        log = load_log(client, self._keys, head)
+        self._engine = Engine(read_settings(client, self._keys), log)
+        self._engine.add(log.events())
+        self._facts = self._engine.facts
+        self._items = self._facts.item_events.nonzero()[0]
+
+    def differences(self) -> Iterator[tuple[str, int]]:
+        facts, head = self._facts, self._head
+        now = facts.now if facts.event_count else None
+        yield "totals", (head.interactions, head.now) != (facts.interactions, now)
+        for key, ids in (
+            (self._keys.user_numbers, facts.users),
+            (self._keys.item_numbers, facts.items),
+        ):
+            stored = {name.decode(): int(n) for name, n in fields_of(self._client, key).items()}
+            yield "ids", len(stored.items() ^ ids.items())
+        yield "histories", sum(self._histories())
+        yield "timelines", sum(self._timelines())
+        yield "counts", self._counts()
+        if head.settled:
+            yield "popularity", self._popularity()
+            yield from self._derived()
+
+    def _histories(self) -> Iterator[bool]:
+        facts = self._facts
+        users = facts.history_sizes.nonzero()[0]
+        for part in batches(users, facts.events.size[users] + 100, _ENTRIES_AT_ONCE):
+            right = facts.histories(part)
+            stored = values_of(self._client, named(self._keys.history, facts.users.names_of(part)))
+            expected = codec.split(right.keys.astype(codec.NUMBER), right.offsets)
+            yield from (one != other for one, other in zip(stored, expected, strict=True))
+
+    def _timelines(self) -> Iterator[bool]:
+        timelines = self._facts.timelines
+        for part in batches(self._items, timelines.size[self._items] + 100, _ENTRIES_AT_ONCE):
+            right = timelines.get(part)
+            table = codec.records(codec.TIMED, right.keys, right.values)
+            table = table[np.lexsort((right.keys, right.owners()))]
+            stored = values_of(self._client, numbered(self._keys.timeline, part.tolist()))
+            for value, expected in zip(stored, codec.split(table, right.offsets), strict=True):
+                yield codec.timeline_members(value).tobytes() != expected
+
+    def _counts(self) -> int:
+        """Compares each row's sum of count × item hash, which needs no second copy of the counts."""
+        facts = self._facts
+        hashes = facts.items.hashes[: facts.item_numbers] * (
+            facts.item_events[: facts.item_numbers] > 0
+        )
+        balance = np.zeros(facts.item_numbers, np.uint64)
+        for part in batches(self._items, facts.counts.size[self._items] + 100, _ENTRIES_AT_ONCE):
+            right = facts.counts.get(part)
+            np.add.at(balance, right.owners(), hashes[right.keys] * right.values.astype(np.uint64))
+            stored = values_of(self._client, numbered(self._keys.counts, part.tolist()))
+            cells, offsets = codec.join(stored, codec.CELL)
+            rows, (columns, counts) = part.repeat(np.diff(offsets)), codec.decode_cells(cells)
+            if columns.max(initial=0) >= facts.item_numbers:
+                return len(part)
+            for one, other in ((rows, columns), (columns, rows)):
+                np.subtract.at(balance, one, hashes[other] * counts.astype(np.uint64))
+        return int(np.count_nonzero(balance[self._items]))
+
+    def _popularity(self) -> int:
+        facts, items = self._facts, self._items
+        pages = np.unique(items // codec.PAGE_SIZE)
+        stored = values_of(self._client, numbered(self._keys.page, pages.tolist()))
+        whole = [(page or b"").ljust(codec.PAGE_SIZE * codec.ITEM.itemsize) for page in stored]
+        places = pages.searchsorted(items // codec.PAGE_SIZE) * codec.PAGE_SIZE
+        found = codec.join(whole, codec.ITEM)[0][places + items % codec.PAGE_SIZE]
+        right = codec.records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
+        return int(np.count_nonzero(found != right))
+
+    def _derived(self) -> Iterator[tuple[str, int]]:
+        derived = self._engine.derived
+        with progress("Verifying", derived.stale_count, "rows") as bar:
+            for refreshed in derived.settle():
+                for kind, right in refreshed.rows:
+                    prefix = self._keys.rows[kind]
+                    if kind == Kind.DECAY:
+                        keys = named(prefix, self._facts.users.names_of(right.rows))
+                    else:
+                        keys = numbered(prefix, right.rows.tolist())
+                    table, offsets = codec.join(values_of(self._client, keys), codec.WEIGHTED)
+                    stored = Ragged(right.rows, offsets, table["item"], table["weight"])
+                    rounded_cut = kind in (Kind.DECAY, Kind.CHART)
+                    yield f"{kind.name.lower()} rows", _rows_apart(stored, right, rounded_cut)
+                bar.update((bar.total or 0) - derived.stale_count - bar.n)
+
+
+def _rows_apart(stored: Ragged, right: Ragged, rounded_cut: bool) -> int:
+    """With `rounded_cut`, items that are level with a row's last may stand in for each other."""
+    cells = [rows.owners() << 32 | rows.keys for rows in (stored, right)]
+    _, in_stored, in_right = np.intersect1d(*cells, return_indices=True)
+    expected = right.values[in_right]
+    wrong = [right.rows[stored.sizes != right.sizes]]
+    wrong.append(right.owners()[in_right[~_close(stored.values[in_stored], expected)]])
+    filled = right.sizes > 0
+    least = np.zeros(len(right.rows), np.float32)
+    least[filled] = np.minimum.reduceat(right.values, right.offsets[:-1][filled])
+    for rows, shared in ((stored, in_stored), (right, in_right)):
+        excused = _close(rows.values, least.repeat(rows.sizes)) & rounded_cut
+        excused[shared] = True
+        wrong.append(rows.owners()[~excused])
+    return len(np.unique(np.concatenate(wrong)))
+
+
+def _close(values: Array, expected: Array) -> Array:
+    return np.abs(values - expected) <= TOLERANCE * expected

@@ -1,0 +1,219 @@
+"""The owner of a namespace: loads it, feeds the engine, and commits what changed."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import msgspec
+
+from streamrec.engine.derived import Refreshed
+from streamrec.engine.engine import Engine
+from streamrec.engine.log import Log
+from streamrec.engine.tombstones import Tombstones, names_a_user_alone
+from streamrec.events.batch import EventBatch, Rejection
+from streamrec.models.settings import ModelSettings
+from streamrec.settings import override
+from streamrec.store import inbox
+from streamrec.store.commit import Commit, pairs
+from streamrec.store.connection import Client, RedisFull, call
+from streamrec.store.generation import Generation
+from streamrec.store.head import FORMAT, Head, decode_head, read_settings
+from streamrec.store.keys import GenerationKeys, Keys
+from streamrec.store.lease import Lease
+from streamrec.store.load import load_log, load_tombstones
+from streamrec.store.rejected import REJECTED_KEPT, add_rejected, purge_rejected
+from streamrec.store.session import Session
+
+log = logging.getLogger("streamrec")
+
+# Redis serves nobody else during a commit; one of this weight takes it about 20 ms.
+_COMMIT_WEIGHT = 8_000_000
+_SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 200, 4_000, 50_000
+
+
+class Writer:
+    """After `Fenced` or `Unavailable`, memory is ahead of Redis: `acquire` and `load` again.
+
+    As a context manager it takes the lease, or refuses if a live writer has it.
+    """
+
+    def __init__(
+        self, client: Client, namespace: str, settings: Mapping[str, Any] = {}, role: str = "command"
+    ) -> None:
+        """`settings` are the model settings that the user named; the namespace has the rest."""
+        self._client, self._keys = client, Keys(namespace)
+        self._named, self._role = settings, role
+        self._lease = Lease(client, self._keys, role)
+        self._warned_at = 0.0
+        self.positions: dict[str, Any] = {}
+        self.batch_limit = _FIRST_BATCH
+        # Called between tries while Redis is full. It may raise to stop the wait.
+        self.on_wait: Callable[[], None] = lambda: None
+
+    def __enter__(self) -> Self:
+        self._lease.acquire_unless_busy()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def engine(self) -> Engine:
+        return self._generation.engine
+
+    @property
+    def head(self) -> Head:
+        return self._generation.head
+
+    @property
+    def settled(self) -> bool:
+        return self.engine.derived.settled
+
+    @property
+    def tombstones(self) -> dict[str, int]:
+        """The cut-off of each thing that was taken back, by its code."""
+        return self.engine.tombstones.cutoffs
+
+    def acquire(self) -> bool:
+        """Takes the lease unless another writer has it."""
+        return self._lease.acquire()
+
+    def close(self) -> None:
+        self._lease.release()
+
+    def load(self) -> None:
+        """Takes the fence and loads. Creates a missing namespace, and applies changed settings."""
+        head, stored, events, tombstones = self._read()
+        settings = override(stored, self._named)
+        if not head.generation or settings != stored:
+            self._rebuild(head, self._engine(head, settings, events.renumbered(), tombstones))
+            return
+        engine = self._engine(head, settings, events, tombstones)
+        engine.derived.settle_thresholds()
+        if head.settled:
+            engine.derived.assume_settled()
+        self._use(head, engine)
+        # The new epoch tells readers not to trust what they cached before.
+        self._generation.publish(Refreshed())
+
+    def ingest(self, batches: Iterable[EventBatch]) -> None:
+        """Adds a whole log, without `load`. Readers see all of it, settled, or none of it."""
+        head, stored, events, tombstones = self._read()
+        settings = override(stored, self._named)
+        rejected: list[Rejection] = []
+        buried: dict[str, int] = {}
+        for batch in batches:
+            events.extend(batch)
+            buried |= tombstones.bury(batch.removals)
+            rejected = (rejected + batch.rejected)[-REJECTED_KEPT:]
+            head.rejected += len(batch.rejected)
+            head.ignored += batch.ignored
+        commit = Commit()
+        self._note_removals(commit, buried, rejected, tombstones)
+        self._rebuild(head, self._engine(head, settings, events.renumbered(), tombstones), commit)
+
+    def write(
+        self, batch: EventBatch, positions: dict[str, Any] | None = None, lag: int = 0
+    ) -> None:
+        """Commits a batch together with the positions in Kafka that follow it."""
+        commit = Commit()
+        if positions is not None:
+            commit.set([self._keys.positions], [msgspec.json.encode(positions)])
+        self.head.lag = lag
+        self._apply(batch, {}, commit)
+        self.positions = self.positions if positions is None else positions
+        if len(batch) >= self.batch_limit // 2 or commit.weight > _COMMIT_WEIGHT:
+            fitting = min(len(batch) * _COMMIT_WEIGHT // commit.weight, 2 * self.batch_limit)
+            self.batch_limit = min(max(fitting, _SMALLEST_BATCH), _LARGEST_BATCH)
+
+    def requests(self) -> dict[str, int]:
+        """The tombstones that commands have left for the owner. Notices a lost fence too."""
+        self._session.check()
+        return inbox.waiting(self._client, self._keys)
+
+    def erase(self, tombstones: Mapping[str, int]) -> None:
+        """Takes back what the tombstones cover, and clears them from the inbox."""
+        commit = Commit()
+        inbox.acknowledge(commit, self._keys, tombstones)
+        self._apply(EventBatch(), tombstones, commit)
+
+    def refresh(self, seconds: float) -> None:
+        """Refreshes derived state for about that long."""
+        if not self.settled:
+            self._generation.publish(self.engine.derived.refresh(seconds))
+
+    def settle(self) -> None:
+        self._generation.settle()
+
+    def _read(self) -> tuple[Head, ModelSettings, Log, Tombstones]:
+        # The old engine goes first, so that two are never in memory.
+        vars(self).pop("_generation", None)
+        client, keys = self._client, self._keys
+        self._session = Session(client, keys, self._lease, self._wait_for_room)
+        stored_head, positions = call(client, "MGET", keys.head, keys.positions)
+        if stored_head is None:
+            self._session.delete_generations(but=None)
+            self.positions = {}
+            head = Head(FORMAT, generation="", key=secrets.token_hex(16))
+            return head, ModelSettings(), Log(), load_tombstones(client, keys, head)
+        head = decode_head(stored_head, keys)
+        self._session.delete_generations(but=head.generation)
+        self.positions = msgspec.json.decode(positions or b"{}")
+        generation = GenerationKeys(keys, head.generation)
+        settings, events = read_settings(client, generation), load_log(client, generation, head)
+        return head, settings, events, load_tombstones(client, keys, head)
+
+    def _engine(
+        self, head: Head, settings: ModelSettings, events: Log, tombstones: Tombstones
+    ) -> Engine:
+        engine = Engine(settings, events, tombstones)
+        if head.horizon is not None and settings.retain:
+            engine.horizon = head.horizon
+        engine.add(events.events())
+        engine.release_unused_ids()
+        return engine
+
+    def _use(self, head: Head, engine: Engine) -> None:
+        keys = GenerationKeys(self._keys, head.generation)
+        self._generation = Generation(self._client, self._session, keys, head, engine)
+
+    def _rebuild(self, head: Head, engine: Engine, last: Commit | None = None) -> None:
+        head.generation = self._session.new_generation()
+        head.updates += 1
+        self._use(head, engine)
+        last = last or Commit()
+        if not self.positions:
+            last.delete([self._keys.positions])
+        self._generation.write_whole(last)
+        self._session.delete_generations(but=head.generation)
+
+    def _apply(self, batch: EventBatch, tombstones: Mapping[str, int], commit: Commit) -> None:
+        changes = self.engine.apply(batch, tombstones)
+        self.head.rejected += len(batch.rejected)
+        self.head.ignored += batch.ignored
+        self._note_removals(commit, changes.tombstones, batch.rejected, self.engine.tombstones)
+        self._generation.commit(changes, commit)
+        if self._generation.cluttered:
+            log.info("Rebuilding the namespace to give back the memory of removed events")
+            head, settings, buried = self.head, self.engine.settings, self.engine.tombstones
+            events = self.engine.log().renumbered()
+            del self._generation
+            self._rebuild(head, self._engine(head, settings, events, buried))
+
+    def _note_removals(
+        self, commit: Commit, news: dict[str, int], rejected: list[Rejection], known: Tombstones
+    ) -> None:
+        commit.command("HSET", self._keys.tombstones, pairs(news, news.values()))
+        if any(map(names_a_user_alone, news)):
+            purge_rejected(self._client, commit, self._keys, known)
+        add_rejected(commit, self._keys, rejected, known)
+
+    def _wait_for_room(self, full: RedisFull) -> None:
+        if self._role != "consumer":
+            raise full
+        if time.monotonic() > self._warned_at + 10:
+            self._warned_at = time.monotonic()
+            log.warning("%s. Waiting until there is room; reads go on.", full)
+        self.on_wait()
