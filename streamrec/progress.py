@@ -10,7 +10,13 @@ Batch = TypeVar("Batch", bound=Sized)
 
 def progress(what: str, total: int | None = None, unit: str = "events") -> tqdm:
     return tqdm(
-        desc=what, total=total, unit=f" {unit}", unit_scale=True, disable=None, leave=False, delay=0.3
+        desc=what,
+        total=total,
+        unit=f" {unit}",
+        unit_scale=True,
+        disable=None,
+        leave=False,
+        delay=0.3,
     )
 
 

@@ -141,4 +141,6 @@ def _from_environment() -> Iterator[tuple[str, str]]:
             yield names[flat], value
         elif close := difflib.get_close_matches(flat, names, n=1, cutoff=0.8):
             # Only near misses are refused: Kubernetes sets STREAMREC_PORT and the like by itself.
-            raise SettingsError(f"{variable} is no setting: did you mean {PREFIX}{close[0].upper()}?")
+            raise SettingsError(
+                f"{variable} is no setting: did you mean {PREFIX}{close[0].upper()}?"
+            )

@@ -121,7 +121,9 @@ def _runs(change: WindowChange, one_sided: bool) -> tuple[Array, Runs]:
     rows, starts, ends, signs = zip(*terms, strict=True)
     items = np.concatenate([part.keys for part in change])
     each_sign = np.array(signs, np.int32).repeat(list(map(len, rows)))
-    return np.concatenate(rows), Runs(items, np.concatenate(starts), np.concatenate(ends), each_sign)
+    return np.concatenate(rows), Runs(
+        items, np.concatenate(starts), np.concatenate(ends), each_sign
+    )
 
 
 def _spread(bounds: Array, sizes: Array) -> tuple[Array, Array]:

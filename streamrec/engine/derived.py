@@ -104,7 +104,9 @@ class Derived:
         started = time.perf_counter()
         if users and (self._owed_to_users > 0 or not items):
             refreshed.rows += self._paced_users(seconds)
-            self._owed_to_users -= (time.perf_counter() - started) * (1 - _DECAY_SHARE) * bool(items)
+            self._owed_to_users -= (
+                (time.perf_counter() - started) * (1 - _DECAY_SHARE) * bool(items)
+            )
         elif items:
             refreshed.rows += self._paced_items(seconds)
             self._owed_to_users += (time.perf_counter() - started) * _DECAY_SHARE * bool(users)
@@ -138,7 +140,7 @@ class Derived:
         targets = self._stale_thresholds.nonzero()[0]
         parts = batches(targets, self._facts.counts.size[targets], _ROW_COST_AT_ONCE // 2)
         deque(_in_parallel(self.neighbours.find_thresholds, parts), maxlen=0)
-        self._stale_thresholds[targets] = False
+        self._note_thresholds(targets)
 
     def assume_settled(self) -> None:
         """For facts that were loaded from a store whose derived state already reflects them."""
@@ -146,6 +148,12 @@ class Derived:
             drift.refreshed(drift.stale_rows())
         self._stale_transitions[:] = self._recounted[:] = False
         self._charts_version = self._facts.version
+
+    def _note_thresholds(self, found: Array) -> None:
+        self._stale_thresholds[found] = False
+        if len(found) and not self._stale_thresholds.any():
+            # Rows made before the last threshold was known may be off near the cut.
+            self.item_drift.outdate(self._facts.item_numbers)
 
     def _refresh_charts(self) -> Refreshed:
         self._charts_version = self._facts.version
@@ -159,10 +167,7 @@ class Derived:
         work = float(self._row_costs(items).sum())
         targets = items[self._stale_thresholds[items]]
         self.neighbours.find_thresholds(targets)
-        self._stale_thresholds[targets] = False
-        if len(targets) and not self._stale_thresholds.any():
-            # Rows made before the last threshold was known may be off near the cut.
-            self.item_drift.outdate(self._facts.item_numbers)
+        self._note_thresholds(targets)
         rows = self._item_rows(items)
         self.item_drift.refreshed(items)
         self._item_pace.record(work, time.perf_counter() - started)
@@ -192,7 +197,9 @@ class Derived:
     def _user_rows(self, users: Array) -> list[tuple[Kind, Ragged]]:
         facts = self._facts
         present = users[facts.history_sizes[users] > 0]
-        return [(Kind.DECAY, self.decay.rows(present[facts.shard.owns(facts.users.hashes[present])]))]
+        return [
+            (Kind.DECAY, self.decay.rows(present[facts.shard.owns(facts.users.hashes[present])]))
+        ]
 
 
 def _in_parallel(work: Callable[[Array], T], parts: list[Array]) -> Iterator[T]:

@@ -33,6 +33,11 @@ def names_a_user_alone(code: str) -> bool:
     return _parse(code)[2] == 0
 
 
+def names_a_pair(code: str) -> bool:
+    """Raises ValueError for text that is no code."""
+    return all(_parse(code)[1:])
+
+
 def _parse(code: str) -> tuple[bytes, int, int]:
     key, user, item = code.split(":")
     return bytes.fromhex(key), int(user, 16), int(item, 16)

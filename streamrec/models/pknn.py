@@ -29,18 +29,25 @@ def influence(r: Any, s: Any, y: Any, a: float, b2: float) -> Any:
 def similarity(state: State, item: int) -> Scores:
     """x for each item that has `item` as a neighbour."""
     (row,) = state.rows(Kind.NEIGHBOURS, np.array([item]))
-    return Scores(row.items, -np.expm1(-row.weights))
+    return Scores(row.items, probability(row.weights))
 
 
-def final_score(caused: Array, y: Array, alpha: float) -> Array:
-    """The chance that the history or the background brings the item, less α of the background."""
-    return (caused * (1 - y) + y * (1 - alpha)) / (1 - alpha * y)
+def bias(y: Array, alpha: float) -> Array:
+    """What the background adds to −log(1 − score), once α of it is taken out."""
+    return np.log((1 - alpha * y) / (1 - y))
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
-    """An item that no row mentions still has its background, which rises with popularity."""
+    """−log(1 − score), which still tells items apart where long histories round the score to 1.
+
+    An item that no row mentions still has its bias, which rises with popularity.
+    """
     settings = state.settings.pknn
     rows = state.rows(Kind.NEIGHBOURS, visitor.newest(state.settings.max_history))
     items, sums = sum_rows([*rows, Row(popular, np.zeros(len(popular)), 0.0)], state.size)
     y = background(np.maximum(state.popularity(items), 0), max(state.user_count, 1), settings.c)
-    return Scores(items, final_score(-np.expm1(-sums), y, settings.alpha))
+    return Scores(items, sums + bias(y, settings.alpha))
+
+
+def probability(evidence: Array) -> Array:
+    return -np.expm1(-evidence)

@@ -14,10 +14,12 @@ class Model(NamedTuple):
     needs_popular: bool = False
     needs_history: bool = True
     needs_decay: bool = False
+    # Turns what `score` ranks by into the score that is shown.
+    shown_as: Callable[[Array], Array] | None = None
 
 
 MODELS = {
-    "pknn": Model(pknn.score, needs_popular=True),
+    "pknn": Model(pknn.score, needs_popular=True, shown_as=pknn.probability),
     "timepop": Model(timepop.score, needs_decay=True),
     "popular": Model(popular.score, needs_popular=True, needs_history=False),
 }

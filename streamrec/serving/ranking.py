@@ -36,7 +36,10 @@ def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter)
     if model.needs_history and not len(visitor.history):
         return top(state, Scores(NO_ITEMS, np.zeros(0)), model_name, n, shown)
     popular = most_popular(state, n, shown) if model.needs_popular else NO_ITEMS
-    return top(state, model.score(state, visitor, popular), model_name, n, shown)
+    ranked = top(state, model.score(state, visitor, popular), model_name, n, shown)
+    if model.shown_as:
+        ranked.scores[:] = model.shown_as(np.array(ranked.scores)).tolist()
+    return ranked
 
 
 def top(state: State, scores: Scores, source: str, n: int, shown: Filter) -> Ranked:

@@ -25,9 +25,7 @@ class ShardReading:
         self._lock = threading.RLock()
         self._state: StoredState | None = None
 
-    def read(
-        self, users: Sequence[str], lookup: Callable[[StoredState, list[Visitor]], T]
-    ) -> T:
+    def read(self, users: Sequence[str], lookup: Callable[[StoredState, list[Visitor]], T]) -> T:
         """Calls `lookup` with the state and the users as they are now. It may be called again."""
         for _ in range(_TRIES):
             try:

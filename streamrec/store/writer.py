@@ -40,7 +40,11 @@ class Writer:
     """
 
     def __init__(
-        self, client: Client, namespace: str, settings: Mapping[str, Any] = {}, role: str = "command"
+        self,
+        client: Client,
+        namespace: str,
+        settings: Mapping[str, Any] = {},
+        role: str = "command",
     ) -> None:
         """`settings` are the model settings that the user named; the namespace has the rest."""
         self._client, self._keys = client, Keys(namespace)
