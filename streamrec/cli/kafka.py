@@ -1,0 +1,142 @@
+"""`streamrec produce` and `streamrec consume`."""
+
+import gc
+import logging
+import signal
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+import click
+
+from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
+from streamrec.cli.output import note, print_json, printable
+from streamrec.errors import SettingsError
+
+
+@command(KAFKA, COLUMNS)
+@click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+@click.option(
+    "--rate",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="N",
+    help="Events a second. [default: as fast as possible]",
+)
+def produce(call: Call, logs: tuple[str, ...], rate: float | None) -> None:
+    """Put logs onto a Kafka topic, as JSON keyed by user. Creates a missing topic."""
+    from streamrec.events.logs import read_logs
+    from streamrec.stream.produce import produce
+
+    _collect_garbage_rarely()
+    produced = produce(call.settings, read_logs(logs, call.settings.input, notify=note), rate)
+    if call.as_json:
+        examples = [rejection._asdict() for rejection in produced.first_rejected]
+        print_json(asdict(produced) | {"first_rejected": examples})
+        return
+    for rejection in produced.first_rejected:
+        note(f"Rejected {rejection.position}: {rejection.reason}")
+    others = _counts(asdict(produced), "removals", "rejected", "ignored")
+    click.echo(f"Sent {produced.events:,} events to {call.settings.topic[0]}{others}.")
+    if produced.rejected:
+        note("Rejected rows were not sent. `streamrec check` groups them by reason.")
+
+
+@command(KAFKA, REDIS, COLUMNS)
+@click.option(
+    "--from",
+    "since",
+    metavar="TIME",
+    help="Where a new namespace starts: a date, a time or `now`. [default: the earliest offset]",
+)
+@click.option(
+    "--until-settled", is_flag=True, help="Stop at the end offsets seen at start, settle and exit."
+)
+@click.option(
+    "--skip-unusable", is_flag=True, help="Go on even if the first 1,000 messages are all unusable."
+)
+@click.option(
+    "--accept-gap", is_flag=True, help="Go on although offsets expired or the topic was re-created."
+)
+def consume(
+    call: Call, since: str | None, until_settled: bool, skip_unusable: bool, accept_gap: bool
+) -> None:
+    """Read events from Kafka into Redis, and keep the models fresh.
+
+    A second consumer of the same namespace stands by, and takes over if the first dies.
+    """
+    from streamrec.store.connection import connect
+    from streamrec.store.writer import Writer
+    from streamrec.stream.consumer import Consumer, Options
+    from streamrec.stream.positions import Start
+
+    settings = call.settings
+    start = Start(_milliseconds(since, settings.input.timezone) if since else None, accept_gap)
+    client = connect(settings.redis)
+    writer = Writer(client, settings.namespace, call.named_model_settings, role="consumer")
+    consumer = Consumer(settings, writer, Options(start, until_settled, skip_unusable))
+    _log_to_standard_error()
+    _collect_garbage_rarely()
+    _on_stop_signal(consumer.stop)
+    consumer.run()
+    totals = asdict(consumer.totals)
+    if call.as_json:
+        print_json(totals)
+    else:
+        click.echo(f"Consumed {totals['events']:,} events{_counts(totals, 'rejected', 'ignored')}.")
+
+
+def _milliseconds(text: str, zone: str) -> int:
+    from streamrec.events.limits import Unusable
+    from streamrec.events.times import TimeReader
+
+    if text.lower() == "now":
+        return time.time_ns() // 1_000_000
+    try:
+        return TimeReader(None, zone).one(text) // 1000
+    except Unusable:
+        raise SettingsError(
+            f"--from {text} is no time: write 2024-01-31, 2024-01-31T09:00Z, epoch seconds or now"
+        ) from None
+
+
+def _counts(counts: dict[str, int], *names: str) -> str:
+    listed = ", ".join(f"{name}: {counts[name]:,}" for name in names if counts[name])
+    return f" ({listed})" if listed else ""
+
+
+def _on_stop_signal(stop: Callable[[], None]) -> None:
+    """A second signal ends the process at once, which is as safe as any crash."""
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
+
+
+def _collect_garbage_rarely() -> None:
+    """Each message is several short-lived objects, which at Python's threshold of 700 would
+    spend a sixth of the time in the collector."""
+    gc.set_threshold(200_000)
+
+
+class _LogLines(logging.Handler):
+    """Writes above a progress bar instead of through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(printable(self.format(record)), file=sys.stderr)
+
+
+def _log_to_standard_error() -> None:
+    handler = _LogLines()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%F %T"))
+    logger = logging.getLogger("streamrec")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
+COMMANDS = [produce, consume]

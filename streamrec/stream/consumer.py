@@ -1,0 +1,237 @@
+"""The main job: owns a namespace, and moves events from Kafka into it."""
+
+import logging
+import time
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+
+import msgspec
+from kafka.consumer.fetcher import ConsumerRecord
+from tqdm import tqdm
+
+from streamrec.errors import Fenced, Unavailable
+from streamrec.events.batch import EventBatch
+from streamrec.progress import progress
+from streamrec.settings import Settings
+from streamrec.store.writer import Writer
+from streamrec.stream.control import Control
+from streamrec.stream.dead_letters import DeadLetters
+from streamrec.stream.intake import Intake
+from streamrec.stream.monitor import Monitor
+from streamrec.stream.pacing import Pacer
+from streamrec.stream.patience import patiently
+from streamrec.stream.positions import Offsets, Positions, Start
+from streamrec.stream.source import Source
+from streamrec.stream.topics import Topic, control_topic_name, event_topics
+
+log = logging.getLogger("streamrec")
+# How often commands are looked for, which is also the longest that a poll blocks.
+_TICK = 0.15
+_BACKLOG_LAG = 2000
+
+
+@dataclass(frozen=True)
+class Options:
+    start: Start = field(default_factory=Start)
+    until_settled: bool = False
+    skip_unusable: bool = False
+
+
+@dataclass
+class Totals:
+    """What this process has committed."""
+
+    events: int = 0
+    rejected: int = 0
+    ignored: int = 0
+
+
+class _Stopped(Exception):
+    """Unwinds the consumer from wherever it waits."""
+
+
+class Consumer:
+    """Stands by until the namespace is free, and starts over from Redis whenever it is fenced."""
+
+    def __init__(self, settings: Settings, writer: Writer, options: Options) -> None:
+        self.settings, self.writer, self.options = settings, writer, options
+        self.totals = Totals()
+        # With `until_settled`: the end offsets that were seen first.
+        self.stops: Offsets | None = None
+        self._stopping = False
+        # Until then a fault is the user's to fix, and afterwards it is waited out.
+        self._started = False
+        writer.on_wait = self.leave_if_stopping
+
+    def stop(self) -> None:
+        """Makes `run` return after the commit in hand. Safe in a signal handler."""
+        self._stopping = True
+
+    def leave_if_stopping(self) -> None:
+        if self._stopping:
+            raise _Stopped
+
+    def run(self) -> None:
+        settings = self.settings
+        with suppress(_Stopped), ExitStack() as stack:
+            monitor = Monitor(settings, event_topics(settings), control_topic_name(settings))
+            stack.callback(monitor.close)
+            dead_letters = None
+            if settings.stream.dead_letter_topic:
+                dead_letters = DeadLetters(settings, self.leave_if_stopping)
+                stack.callback(dead_letters.close)
+            stack.callback(self.writer.close)
+            self._run_through_faults(monitor, dead_letters)
+
+    def _run_through_faults(self, monitor: Monitor, dead_letters: DeadLetters | None) -> None:
+        last_fault = ""
+        while True:
+            try:
+                self._acquire()
+                # Before the load, which is costly to repeat while Kafka is down.
+                topics = event_topics(self.settings)
+                self.writer.load()
+                with closing(_Term(self, monitor, dead_letters)) as term:
+                    term.resume(topics)
+                    self._started, last_fault = True, ""
+                    return term.run()
+            except (Fenced, Unavailable) as fault:
+                if isinstance(fault, Unavailable) and not self._started:
+                    raise
+                if str(fault) != last_fault:
+                    log.warning("%s; will load again from Redis.", str(fault).rstrip("."))
+                last_fault = str(fault)
+                self._sleep(1 if isinstance(fault, Unavailable) else _TICK)
+
+    def _acquire(self) -> None:
+        if not self.writer.acquire():
+            self._started = True
+            log.info("Another process owns the namespace %s. Standing by.", self.settings.namespace)
+            while not self.writer.acquire():
+                self._sleep(2 * _TICK)
+
+    def _sleep(self, seconds: float) -> None:
+        for _ in range(round(seconds / _TICK)):
+            self.leave_if_stopping()
+            time.sleep(_TICK)
+
+
+class _Term:
+    """One spell as the owner of the namespace, from a load until the end or the next fault."""
+
+    def __init__(
+        self, consumer: Consumer, monitor: Monitor, dead_letters: DeadLetters | None
+    ) -> None:
+        settings, options = consumer.settings, consumer.options
+        self._consumer, self._writer = consumer, consumer.writer
+        self._monitor, self._dead_letters = monitor, dead_letters
+        self._stored = msgspec.convert(self._writer.positions, Positions)
+        self._intake = Intake(settings, self._stored.proven_mapping, options.skip_unusable)
+        self._pacer = Pacer(settings.stream.refresh_share)
+        self._control = Control(settings, self._writer, consumer.leave_if_stopping)
+        self._source = Source(settings, options.start)
+        self._stored_lag: int | None = None
+        self._next_tick = 0.0
+        self._bar: tqdm | None = None
+
+    def resume(self, topics: list[Topic]) -> None:
+        consumer, source = self._consumer, self._source
+        source.follow(topics, self._stored.topics)
+        if consumer.options.until_settled:
+            consumer.stops = consumer.stops or dict(source.ends)
+            source.stop_at(consumer.stops)
+        self._control.catch_up()
+        names = [topic.name for topic in topics]
+        log.info("Reading %s: %s messages are waiting.", ", ".join(names), f"{source.lag:,}")
+        if consumer.options.start.since is not None and self._stored.topics.keys() & names:
+            log.info("--from does not apply where the namespace already has offsets.")
+
+    def run(self) -> None:
+        while not self._source.finished:
+            self._consumer.leave_if_stopping()
+            self._tick()
+            self._read()
+            self._refresh()
+        self._intake.refuse_if_holding()
+        self._commit(EventBatch())
+        self._show_progress(0, backlog=False)
+        self._writer.settle()
+
+    def close(self) -> None:
+        self._show_progress(0, backlog=False)
+        self._source.close()
+        self._control.close()
+
+    def _tick(self) -> None:
+        if time.monotonic() < self._next_tick:
+            return
+        seen = self._monitor.topics
+        self._control.step(seen.get(control_topic_name(self._consumer.settings)))
+        if any(seen[topic.name] != topic for topic in self._source.topics):
+            self._follow_changed_topics()
+        self._next_tick = time.monotonic() + _TICK
+
+    def _follow_changed_topics(self) -> None:
+        topics = event_topics(self._consumer.settings)
+        if topics != self._source.topics:
+            self._source.follow(topics, self._source.positions())
+            if self._consumer.stops:
+                self._source.stop_at(self._consumer.stops)
+            log.info("Now reading %d partitions.", len(self._source.offsets))
+
+    def _read(self) -> None:
+        source = self._source
+        wait = _TICK if self._writer.settled else self._pacer.refresh_due_in(time.monotonic())
+        limit = self._intake.message_limit(self._writer.batch_limit)
+        if records := source.read(limit, min(wait, _TICK)):
+            backlog = source.backlogged or source.lag > _BACKLOG_LAG
+            self._apply(records)
+            self._pacer.events_came(time.monotonic(), backlog)
+            self._show_progress(len(records), backlog)
+        elif not self._intake.holding and self._moved_without_records():
+            self._commit(EventBatch())
+
+    def _moved_without_records(self) -> bool:
+        """Transaction markers move the offsets too, and an idle start must record its lag of 0."""
+        if self._stored_lag is None:
+            return self._source.lag == 0
+        return (self._source.offsets, self._source.lag) != (
+            self._monitor.committed,
+            self._stored_lag,
+        )
+
+    def _apply(self, records: list[ConsumerRecord]) -> None:
+        # Decoding may have to wait for a schema registry.
+        if taken := patiently(lambda: self._intake.take(records), self._consumer.leave_if_stopping):
+            records, batch = taken
+            if batch.rejected and self._dead_letters:
+                self._dead_letters.send(records, batch.rejected)
+            self._commit(batch)
+
+    def _commit(self, batch: EventBatch) -> None:
+        source, totals = self._source, self._consumer.totals
+        self._stored = Positions(
+            self._stored.topics | source.positions(), self._intake.proven_mapping
+        )
+        self._stored_lag = source.lag
+        self._writer.write(batch, msgspec.to_builtins(self._stored), self._stored_lag)
+        self._monitor.committed = dict(source.offsets)
+        totals.events += len(batch)
+        totals.rejected += len(batch.rejected)
+        totals.ignored += batch.ignored
+
+    def _refresh(self) -> None:
+        now = time.monotonic()
+        if not self._writer.settled and not self._pacer.refresh_due_in(now):
+            self._writer.refresh(self._pacer.refresh_length(now))
+            self._pacer.refreshed(now, time.monotonic())
+
+    def _show_progress(self, count: int, backlog: bool) -> None:
+        if backlog:
+            if self._bar is None:
+                self._bar = progress("Catching up", unit="messages")
+            self._bar.total = self._bar.n + count + self._source.lag
+            self._bar.update(count)
+        elif self._bar is not None:
+            self._bar.close()
+            self._bar = None
