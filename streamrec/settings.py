@@ -25,7 +25,9 @@ class Settings(ModelSettings, frozen=True):
     redis: Annotated[str, Meta(description="URL of Redis")] = "redis://localhost:6379/0"
     namespace: Annotated[str, Meta(description="Prefix of every key in Redis")] = "streamrec"
     kafka: Annotated[str, Meta(description="Brokers, as HOST:PORT with commas between")] = ""
-    topic: Annotated[list[str], Meta(description="Topics that hold the events")] = []
+    topic: Annotated[list[str], Meta(description="Topics that hold the events")] = msgspec.field(
+        default_factory=list
+    )
     input: InputSettings = InputSettings()
     stream: StreamSettings = msgspec.field(default_factory=StreamSettings)
 

@@ -22,7 +22,7 @@ def kth_largest(values: Array, k: int) -> float:
         if k <= greater:
             values = above[:greater]
         elif k > len(values) - smaller:
-            k -= len(values) - smaller
+            k -= len(values) - int(smaller)
             values = below[:smaller]
         else:
             return pivot

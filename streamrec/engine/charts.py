@@ -16,7 +16,7 @@ _LEAST_SCORE = 1e-35
 
 
 class Charts:
-    """Keeps log Σ exp(first time / constant) for each item, which does not change as time passes."""
+    """Keeps log Σ exp(first time / constant) for each item, which time does not change."""
 
     def __init__(self, facts: Facts, keep: int) -> None:
         self._facts, self._keep = facts, keep

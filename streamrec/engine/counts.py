@@ -118,12 +118,11 @@ def _runs(change: WindowChange, one_sided: bool) -> tuple[Array, Runs]:
             terms.append((moved.keys, own + 1, ends, sign))
             terms.append((kept.keys, *_spread(bounds, kept.sizes), sign))
         base = bounds[-1]
-    rows, starts, ends, signs = zip(*terms, strict=True)
+    *columns, signs = zip(*terms, strict=True)
+    rows, starts, ends = map(np.concatenate, columns)
+    each_sign = np.array(signs, np.int32).repeat(list(map(len, columns[0])))
     items = np.concatenate([part.keys for part in change])
-    each_sign = np.array(signs, np.int32).repeat(list(map(len, rows)))
-    return np.concatenate(rows), Runs(
-        items, np.concatenate(starts), np.concatenate(ends), each_sign
-    )
+    return rows, Runs(items, starts, ends, each_sign)
 
 
 def _spread(bounds: Array, sizes: Array) -> tuple[Array, Array]:

@@ -102,7 +102,7 @@ def _list_candidates(
             found[count] = other
             count = np.uint32(count + (overlaps[other] == 0))
             overlaps[other] += 1
-    return count
+    return int(count)
 
 
 @helper

@@ -25,7 +25,7 @@ class Drift:
         self._sweep_key = sweep_key or (lambda rows: self._refreshed_at[rows])
         self._stale = np.zeros(0, np.bool_)
         self._moved = np.zeros(0, np.float32)
-        self._refreshed_at = np.zeros(0)
+        self._refreshed_at: Array = np.zeros(0)
         self._round = np.zeros(0, np.int64)
         self._size = 0
         self._unsettled_at = 0.0

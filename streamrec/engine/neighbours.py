@@ -61,11 +61,11 @@ def _find_thresholds(counts: Rows, targets: Array, items: _Items, grid: Grid, k:
         ties = np.empty(count, np.float64)
         close, rank = 0, k
         for n in range(count):
-            source, hits = sources[cells[n]], np.int64(shared[cells[n]])
+            source, both = sources[cells[n]], np.int64(shared[cells[n]])
             if abs(odds[n] - rival) > 3 * grid.error * rival:
                 rank -= odds[n] > rival
                 continue
-            odds[close] = sharpened(odds[n], hits, items.users[source] - hits, rival, priors)
+            odds[close] = sharpened(odds[n], both, items.users[source] - both, rival, priors)
             ties[close] = tie_rank(pair_hash(items.hashes[source], items.hashes[target]))
             close += 1
         items.thresholds[target], items.ties[target] = kth_best(odds[:close], ties[:close], rank)

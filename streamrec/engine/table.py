@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
 @kernel
 def copy_runs(source: Array, starts: Array, target: Array, places: Array, sizes: Array) -> None:
-    """Copies each run of `source` to its place in `target`. Runs may slide down within one array."""
+    """Copies each run of `source` to its place in `target`, or down within one array."""
     for run in range(len(sizes)):
         old = source[starts[run] : starts[run] + sizes[run]]
         new = target[places[run] : places[run] + sizes[run]]

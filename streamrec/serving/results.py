@@ -40,4 +40,4 @@ def moment(microseconds: int | None) -> datetime | None:
 
 def iso_time(microseconds: int | None) -> str | None:
     when = moment(microseconds)
-    return when and when.isoformat().replace("+00:00", "Z")
+    return when.isoformat().replace("+00:00", "Z") if when else None

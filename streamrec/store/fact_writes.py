@@ -148,7 +148,7 @@ class FactWrites:
             yield commit
 
     def _compact_counts(self, items: Array) -> Commit:
-        """The engine holds only the sums of pairs, so one-sided cells are read back to be folded."""
+        """The engine holds only the sums of pairs, so the cells are read back to be folded."""
         values = values_of(self._client, numbered(self._keys.counts, items.tolist()))
         cells, offsets = codec.join(values, codec.CELL)
         table = Rows(offsets[:-1], np.diff(offsets), *codec.decode_cells(cells))

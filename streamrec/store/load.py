@@ -18,7 +18,8 @@ _USERS_AT_ONCE = 20_000
 class Damaged(StreamrecError):
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"The namespace is damaged ({what}): restore a backup, or drop it and read the events again"
+            f"The namespace is damaged ({what}): restore a backup, "
+            "or drop it and read the events again"
         )
 
 

@@ -95,7 +95,7 @@ class _Comparison:
                 yield codec.timeline_members(value).tobytes() != expected
 
     def _counts(self) -> int:
-        """Compares each row's sum of count × item hash, which needs no second copy of the counts."""
+        """Compares each row's sum of count × item hash, which needs no copy of the counts."""
         facts = self._facts
         hashes = facts.items.hashes[: facts.item_numbers] * (
             facts.item_events[: facts.item_numbers] > 0
