@@ -1,0 +1,118 @@
+"""The demo in a terminal: stream a log, then let one user act and watch her list."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import event
+
+from streamrec.errors import InputError
+from streamrec.events.batch import SECOND, EventBatch
+from streamrec.progress import progress
+from streamrec.serving.reader import Reader
+from streamrec.serving.results import Recommendations
+from streamrec.store.writer import Writer
+
+NAMESPACE = "demo"
+_ACTS = 3
+_LIST_LENGTH = 5
+# A list reacts most visibly for someone with a few items, rather than hundreds.
+_IDEAL_HISTORY = 6
+
+
+class Plot(NamedTuple):
+    """What everyone else has done, and what one user then does."""
+
+    past: EventBatch
+    user: str
+    acts: list[str]
+
+
+class Scene(NamedTuple):
+    item: str | None  # None before her first act
+    listed: Recommendations
+    # From handing her event to the writer until her new list was read.
+    seconds: float
+
+
+def in_time_order(batches: Iterable[EventBatch]) -> EventBatch:
+    whole, times = EventBatch(), []
+    for batch in batches:
+        whole.users += batch.users
+        whole.items += batch.items
+        whole.removals += batch.removals
+        whole.rejected += batch.rejected
+        whole.ignored += batch.ignored
+        times.append(batch.times)
+    if not whole.users:
+        raise InputError("The log holds no events: `streamrec check LOG` shows how it is read")
+    whole.times = np.concatenate(times)
+    return _with_events(whole, np.argsort(whole.times, kind="stable"))
+
+
+def plot_of(log: EventBatch) -> Plot:
+    """Holds back the last items of one recently active user."""
+    histories: dict[str, dict[str, None]] = defaultdict(dict)
+    for user, item in zip(log.users, log.items, strict=True):
+        histories[user][item] = None
+    star = min(reversed(histories), key=lambda user: abs(len(histories[user]) - _IDEAL_HISTORY))
+    acts = list(histories[star])[-_ACTS:]
+    pairs = zip(log.users, log.items, strict=True)
+    kept = np.flatnonzero([user != star or item not in acts for user, item in pairs])
+    return Plot(_with_events(log, kept), star, acts)
+
+
+def part(log: EventBatch, start: int, stop: int) -> EventBatch:
+    """The first part carries the log's removals and rejections."""
+    span = slice(start, stop)
+    base = EventBatch() if start else log
+    return replace(base, users=log.users[span], items=log.items[span], times=log.times[span])
+
+
+def stream(writer: Writer, log: EventBatch) -> None:
+    """Commits the log batch by batch, as the consumer would, and settles."""
+    with progress("Streaming", len(log)) as bar:
+        done = 0
+        while done < len(log):
+            batch = part(log, done, done + writer.batch_limit)
+            writer.write(batch)
+            done += len(batch)
+            bar.update(len(batch))
+    writer.settle()
+
+
+def play(writer: Writer, reader: Reader, plot: Plot) -> Iterator[Scene]:
+    yield Scene(None, reader.recommend(plot.user, _LIST_LENGTH), 0.0)
+    for item in plot.acts:
+        started = time.perf_counter()
+        writer.write(EventBatch([plot.user], [item], np.array([(writer.head.now or 0) + SECOND])))
+        listed = reader.recommend(plot.user, _LIST_LENGTH)
+        yield Scene(item, listed, time.perf_counter() - started)
+        writer.settle()
+
+
+def on_first_compilation(tell: Callable[[], None]) -> AbstractContextManager[Any]:
+    """Numba signals only real compilations, not kernels that it loads from its cache."""
+
+    class Listener(event.Listener):
+        told = False
+
+        def on_start(self, _: object) -> None:
+            if not self.told:
+                self.told = True
+                tell()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())
+
+
+def _with_events(log: EventBatch, chosen: np.ndarray) -> EventBatch:
+    places = chosen.tolist()
+    users, items = ([column[at] for at in places] for column in (log.users, log.items))
+    return replace(log, users=users, items=items, times=log.times[chosen])
