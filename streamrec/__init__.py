@@ -5,17 +5,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamrec.errors import StreamrecError
+    from streamrec.events.entries import CatalogueEntry
+    from streamrec.serving.async_reader import AsyncReader
     from streamrec.serving.reader import Reader
     from streamrec.serving.results import Recommendation, Recommendations
 
 # Imported on first use, so that `streamrec --help` loads none of them.
 _HOMES = {
+    "AsyncReader": "serving.async_reader",
+    "CatalogueEntry": "events.entries",
     "Reader": "serving.reader",
     "Recommendation": "serving.results",
     "Recommendations": "serving.results",
     "StreamrecError": "errors",
 }
-__all__ = ["Reader", "Recommendation", "Recommendations", "StreamrecError"]
+__all__ = [
+    "AsyncReader",
+    "CatalogueEntry",
+    "Reader",
+    "Recommendation",
+    "Recommendations",
+    "StreamrecError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """From scores to a list: filter, cut, and fill from the fallback. Replays use this too."""
 
 import threading
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,15 +19,33 @@ class Ranked(NamedTuple):
     sources: list[str]
 
 
+class Stock(Protocol):
+    """A lasting set of items, too large to go through for each list."""
+
+    def holds(self, items: Array) -> Array: ...
+
+    def chart(self, state: Any, length: int) -> Array:
+        """Its most popular items, best first: `length` or more, if it has that many."""
+
+
 class Filter(NamedTuple):
-    """What may be shown: nothing in `blocked`, and if `allowed` is given, only what is in it."""
+    """What may be shown: nothing in `blocked`, and only what is in `allowed` and in `stock`."""
 
     blocked: Array = NO_ITEMS
     allowed: Array | None = None
+    stock: Stock | None = None
 
     def passes(self, items: Array, size: int) -> Array:
         passing = ~_among(items, self.blocked, size)
-        return passing if self.allowed is None else passing & _among(items, self.allowed, size)
+        if self.allowed is not None:
+            passing &= _among(items, self.allowed, size)
+        if self.stock:
+            passing &= self.stock.holds(items)
+        return passing
+
+    def without(self, items: Array) -> "Filter":
+        blocked = np.concatenate([self.blocked, items]) if len(self.blocked) else items
+        return Filter(blocked, self.allowed, self.stock)
 
 
 def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter) -> Ranked:
@@ -50,8 +68,7 @@ def top(state: State, scores: Scores, source: str, n: int, shown: Filter) -> Ran
     chosen = items[best].tolist()
     ranked = Ranked(chosen, values[best].tolist(), [source] * len(chosen))
     if missing := n - len(chosen):
-        rest = shown._replace(blocked=np.concatenate([shown.blocked, items[best]]))
-        filling = most_popular(state, missing, rest).tolist()
+        filling = most_popular(state, missing, shown.without(items[best])).tolist()
         ranked.items.extend(filling)
         ranked.scores.extend([0.0] * len(filling))
         ranked.sources.extend([FALLBACK] * len(filling))
@@ -60,14 +77,25 @@ def top(state: State, scores: Scores, source: str, n: int, shown: Filter) -> Ran
 
 def most_popular(state: State, n: int, shown: Filter) -> Array:
     """The n most popular items that pass the filter. Nearly always the stored chart has them."""
+    if shown.allowed is not None:
+        return by_popularity(state, _passing(state, np.unique(shown.allowed), shown), n)
+    enough = n + len(shown.blocked)
     (chart,) = state.rows(Kind.CHART, _POPULAR_CHART)
-    items = chart.items[: n + len(shown.blocked)] if shown.allowed is None else chart.items
-    items = items[shown.passes(items, state.size)][:n]
-    if len(items) == n:
-        return items
-    items = np.arange(state.size) if shown.allowed is None else np.unique(shown.allowed)
-    items = items[shown.passes(items, state.size)]
+    items = _passing(state, chart.items if shown.stock else chart.items[:enough], shown)
+    if len(items) >= n:
+        return items[:n]
+    if shown.stock:
+        return _passing(state, shown.stock.chart(state, enough)[:enough], shown)[:n]
+    return by_popularity(state, _passing(state, np.arange(state.size), shown), n)
+
+
+def by_popularity(state: State, items: Array, n: int) -> Array:
+    """The n most popular of these items, without those that have no events."""
     return items[best_first(items, state.popularity(items) + 1, n, state.ties)]
+
+
+def _passing(state: State, items: Array, shown: Filter) -> Array:
+    return items[shown.passes(items, state.size)]
 
 
 class _Flags(threading.local):

@@ -1,102 +1,155 @@
 """The reader: fresh lists from Redis alone."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Unpack
 
-import numpy as np
-
-from streamrec.errors import SettingsError
-from streamrec.events.ids import clean_id
+from streamrec.events.entries import CatalogueEntry
 from streamrec.models import pknn
-from streamrec.models.registry import DEFAULT_MODEL, model_named
-from streamrec.models.state import NO_ITEMS, Array, Visitor
+from streamrec.models.registry import DEFAULT_MODEL
+from streamrec.models.state import Visitor
+from streamrec.serving.query import (
+    Filters,
+    Id,
+    Listing,
+    Query,
+    checked_count,
+    known_numbers,
+    text,
+    texts,
+)
 from streamrec.serving.ranking import Filter, Ranked, rank, top
-from streamrec.serving.results import Recommendation, Recommendations
+from streamrec.serving.results import Recommendations
+from streamrec.serving.shelves import Shelves
 from streamrec.store.cache import StoredState
+from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, connect
-from streamrec.store.head import seconds_since
 from streamrec.store.keys import Keys
 from streamrec.store.reading import ShardReading
 
-Id = str | int
+DEFAULT_URL = "redis://localhost:6379/0"
+TRENDING_MODEL = "popular"
+SIMILAR_MODEL = "pknn"
+# Other threads wait while this many lists are made.
+USERS_AT_ONCE = 50
 
 
 class Reader:
     """Looks up recommendations. Safe to share between threads, and faster when it is shared.
 
-    `redis` is a URL or a client. Settings come from the namespace.
+    `redis` is a URL or a client. Settings come from the namespace. Every list takes the keywords
+    of `Filters`: `exclude`, `candidates`, `category`, `include_seen` and `offset`.
     """
 
-    def __init__(
-        self, redis: str | Client = "redis://localhost:6379/0", namespace: str = "streamrec"
-    ) -> None:
+    def __init__(self, redis: str | Client = DEFAULT_URL, namespace: str = "streamrec") -> None:
         client = connect(redis, timeout=5.0) if isinstance(redis, str) else redis
         self._reading = ShardReading(client, Keys(namespace))
+        self._catalogue = StoredCatalogue(client, namespace)
+        self._shelves = Shelves(self._catalogue)
 
-    def recommend(self, user: Id, n: int = 10, model: str = DEFAULT_MODEL) -> Recommendations:
-        """The user's n best unseen items. An unknown user gets the fallback."""
-        needs_decay = model_named(model).needs_decay
-        _check_count(n)
+    def recommend(
+        self,
+        user: Id | None = None,
+        n: int = 10,
+        model: str = DEFAULT_MODEL,
+        *,
+        items: Iterable[Id] = (),
+        **filters: Unpack[Filters],
+    ) -> Recommendations:
+        """The user's n best unseen items. An unknown user gets the fallback.
+
+        `items` count as her newest, and come oldest first: a basket, or events that Kafka has
+        not delivered yet.
+        """
+        return self._lists([text(user)], Query(n, model, **filters), texts(items))[0]
+
+    def similar(
+        self,
+        item: Id,
+        n: int = 10,
+        model: str = SIMILAR_MODEL,
+        *,
+        user: Id | None = None,
+        **filters: Unpack[Filters],
+    ) -> Recommendations:
+        """The n items that go best with this one, without those that `user` has seen.
+
+        An unknown item gets the fallback.
+        """
+        query, name = Query(n, model, **filters), text(item)
+        query.exclude.append(name)
 
         def lookup(state: StoredState, visitors: list[Visitor]) -> Recommendations:
-            (visitor,) = visitors
-            return _answer(
-                state,
-                lambda blocked: rank(state, visitor, model, n, Filter(blocked)),
-                visitor.history,
-                needs_decay,
-            )
+            alone = Visitor(known_numbers(state, [name]))
 
-        return self._reading.read([_text(user)], lookup)
+            def ranking(shown: Filter) -> Ranked:
+                if model == SIMILAR_MODEL and len(alone.history):
+                    scores = pknn.similarity(state, alone.history[0])
+                    return top(state, scores, model, query.depth, shown)
+                return rank(state, alone, model, query.depth, shown)
 
-    def similar(self, item: Id, n: int = 10, model: str = "pknn") -> Recommendations:
-        """The n items that go best with this one. An unknown item gets the fallback."""
-        model_named(model)
-        _check_count(n)
+            return Listing(state, self._shelves, query).ranked_by(ranking, visitors[0].history)
 
-        def lookup(state: StoredState, _: list[Visitor]) -> Recommendations:
-            (number,) = state.numbers([_text(item)])
-            visitor = Visitor(NO_ITEMS if number is None else np.array([number]))
+        return self._reading.read([text(user)], lookup)
 
-            def ranking(blocked: Array) -> Ranked:
-                if model == "pknn" and number is not None:
-                    return top(state, pknn.similarity(state, number), model, n, Filter(blocked))
-                return rank(state, visitor, model, n, Filter(blocked))
+    def trending(
+        self, n: int = 10, *, user: Id | None = None, **filters: Unpack[Filters]
+    ) -> Recommendations:
+        """The n items that are most in demand now, without those that `user` has seen."""
+        return self.recommend(user, n, TRENDING_MODEL, **filters)
 
-            return _answer(state, ranking, visitor.history, needs_decay=False)
+    def recommend_many(
+        self,
+        users: Iterable[Id],
+        n: int = 10,
+        model: str = DEFAULT_MODEL,
+        **filters: Unpack[Filters],
+    ) -> list[Recommendations]:
+        """What `recommend` gives for each of the users, in their order."""
+        return list(self._in_parts(texts(users), Query(n, model, **filters)))
 
-        return self._reading.read([], lookup)
+    def export(
+        self, n: int = 10, model: str = DEFAULT_MODEL, **filters: Unpack[Filters]
+    ) -> Iterator[tuple[str, Recommendations]]:
+        """Every user once, with her list. Lists are made as they are taken."""
+        query = Query(n, model, **filters)
+        return (
+            pair
+            for users in self._reading.users()
+            for pair in zip(users, self._in_parts(users, query), strict=True)
+        )
+
+    def history(self, user: Id, n: int | None = None) -> list[str]:
+        """The user's distinct items, or her newest n, newest first. Exact at every commit."""
+        count = 0 if n is None else checked_count("n", n, least=1)
+
+        def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
+            return list(filter(None, state.names(visitors[0].newest(count).tolist())))
+
+        return self._reading.read([text(user)], lookup)
+
+    def catalogue(self, items: Iterable[Id]) -> dict[str, CatalogueEntry]:
+        """The entries of those items that have a title or a category, or are hidden."""
+        names = texts(items)
+        entries = zip(names, self._catalogue.entries(names), strict=True)
+        return {name: entry for name, entry in entries if any(entry)}
 
     def cooccurrence(self, item: Id, other: Id) -> int:
         """How many users have both items. Exact at every commit."""
-        return self._reading.cooccurrences(_text(item), [_text(other)])[0]
+        return self._reading.cooccurrences(text(item), [text(other)])[0]
 
     def precursors(self, user: Id) -> list[str]:
         """The users whom TimePop follows for this one, closest first. Exact at every commit."""
-        return self._reading.precursors(_text(user))
+        return self._reading.precursors(text(user))
 
+    def _in_parts(self, users: Sequence[str], query: Query) -> Iterator[Recommendations]:
+        for start in range(0, len(users), USERS_AT_ONCE):
+            yield from self._lists(users[start : start + USERS_AT_ONCE], query)
 
-def _answer(
-    state: StoredState, ranking: Callable[[Array], Ranked], blocked: Array, needs_decay: bool
-) -> Recommendations:
-    """Names the ranked items. A stale row may list a removed one, which is then ranked out."""
-    while True:
-        items, scores, sources = ranking(blocked)
-        names = state.names(items)
-        if None not in names:
-            break
-        blocked = np.append(blocked, [n for n, name in zip(items, names, strict=True) if not name])
-    head = state.head
-    staleness = seconds_since(head.rows_stale_since)
-    if needs_decay:
-        staleness = max(staleness, seconds_since(head.decay_stale_since))
-    return Recommendations(map(Recommendation, names, scores, sources), head.now, staleness)  # type: ignore[arg-type]
+    def _lists(
+        self, users: Sequence[str], query: Query, items: Sequence[str] = ()
+    ) -> list[Recommendations]:
+        def lookup(state: StoredState, visitors: list[Visitor]) -> list[Recommendations]:
+            listing = Listing(state, self._shelves, query)
+            return [listing.of(visitor, items) for visitor in visitors]
 
-
-def _text(id_: Id) -> str:
-    """What cannot be an id is looked up as the empty one, which nobody has."""
-    return clean_id(id_) or ""
-
-
-def _check_count(n: int) -> None:
-    if n < 1:
-        raise SettingsError(f"n must be 1 or more, not {n}")
+        return self._reading.read(users, lookup)

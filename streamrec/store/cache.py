@@ -7,12 +7,13 @@ import numpy as np
 from streamrec.models.state import Array, Kind, Row
 from streamrec.models.ties import tie_rank
 from streamrec.store import codec
-from streamrec.store.connection import Client, call
+from streamrec.store.connection import Client, call, values_in
 from streamrec.store.head import GenerationGone, Head, decode_head, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _MOST_BYTES = 256_000_000
 _BYTES_PER_ROW = 400
+_MOST_UNKNOWN = 50_000
 # Further behind than this, a fresh start is cheaper than reading the change list.
 _MOST_CHANGES = 256
 _NUMBER_MASK = (1 << codec.CODE_SHIFT) - 1
@@ -28,8 +29,14 @@ class StoredState:
         self.head = head
         self.stored_head = b""  # the head's bytes, to spare decoding them while they stay the same
         self.user_count = head.users
+        self.catalogue_version: bytes | None = None  # as it was read with the head
         self._clear()
         self._grow(head.item_numbers)
+
+    @property
+    def numbering(self) -> object:
+        """While this stays equal, no item number comes to mean another item."""
+        return self.head.generation, self.head.epoch
 
     def advance(self, head: Head) -> None:
         """Moves on to a head of the same generation, and drops what has changed since."""
@@ -38,6 +45,8 @@ class StoredState:
             self._clear()
         elif behind:
             self._drop_changed(self.head.version, behind)
+        if head.item_numbers != self.head.item_numbers:
+            self._unknown.clear()
         self.head, self.user_count = head, head.users
         self._grow(head.item_numbers)
 
@@ -68,7 +77,7 @@ class StoredState:
     def names(self, items: list[int]) -> list[str | None]:
         """None for an item that has been removed."""
         if missing := [item for item in items if item not in self._names]:
-            names = call(self._client, "HMGET", self.keys.item_names, *missing)
+            names = values_in(self._client, self.keys.item_names, missing)
             if None in names:
                 self.fetch([])
             self._names.update(zip(missing, (n and n.decode() for n in names), strict=True))
@@ -76,13 +85,9 @@ class StoredState:
 
     def numbers(self, names: Sequence[str]) -> list[int | None]:
         """None for an unknown item."""
-        if not names:
-            return []
-        found = call(self._client, "HMGET", self.keys.item_numbers, *names)
-        numbers = [None if number is None else int(number) for number in found]
-        if None in numbers or max(filter(None, numbers), default=0) >= self.size:
-            self.fetch([])
-        return numbers
+        if missing := set(names).difference(self._numbers).difference(self._unknown):
+            self._fetch_numbers(list(missing))
+        return list(map(self._numbers.get, names))
 
     def fetch(self, keys: list[bytes]) -> list[bytes | None]:
         """Values with the head, since a missing value may mean that the generation is gone."""
@@ -97,6 +102,8 @@ class StoredState:
     def _clear(self) -> None:
         self._rows: dict[int, dict[int, Row]] = {kind: {} for kind in Kind}
         self._names: dict[int, str | None] = {}
+        self._numbers: dict[str, int] = {}
+        self._unknown: set[str] = set()  # ids that have no number at this head
         self._bytes = self.size = 0
         self._users = np.zeros(0, np.int32)
         self._hashes = np.zeros(0, np.uint64)
@@ -108,9 +115,9 @@ class StoredState:
             return
         pages = -(-size // codec.PAGE_SIZE)
         if pages > len(self._stale_pages):
-            self._users = _padded(self._users, 2 * pages * codec.PAGE_SIZE)
-            self._hashes = _padded(self._hashes, 2 * pages * codec.PAGE_SIZE)
-            self._stale_pages = _padded(self._stale_pages, 2 * pages)
+            self._users = padded(self._users, 2 * pages * codec.PAGE_SIZE)
+            self._hashes = padded(self._hashes, 2 * pages * codec.PAGE_SIZE)
+            self._stale_pages = padded(self._stale_pages, 2 * pages)
         self._stale_pages[self.size // codec.PAGE_SIZE : pages] = self._any_stale = True
         self.size = size
 
@@ -126,11 +133,22 @@ class StoredState:
         for code in np.frombuffer(changes, codec.NUMBER).tolist():
             kind, number = code >> codec.CODE_SHIFT, code & _NUMBER_MASK
             if kind == codec.GONE_ITEM:
-                self._names.pop(number, None)
+                self._numbers.pop(self._names.pop(number, None) or "", None)
             elif kind == codec.PAGE:
                 self._stale_pages[number : number + 1] = self._any_stale = True
             elif (row := self._rows[kind].pop(number, None)) is not None:
                 self._bytes -= _size_of(row)
+
+    def _fetch_numbers(self, names: list[str]) -> None:
+        values = zip(names, values_in(self._client, self.keys.item_numbers, names), strict=True)
+        found = {name: int(value) for name, value in values if value is not None}
+        if len(found) < len(names) or max(found.values()) >= self.size:
+            self.fetch([])
+        if len(self._unknown) > _MOST_UNKNOWN:
+            self._unknown.clear()
+        self._unknown.update(name for name in names if name not in found)
+        self._numbers.update(found)
+        self._names.update(zip(found.values(), found, strict=True))
 
     def _fetch_rows(self, kind: Kind, wanted: list[int]) -> None:
         if self._bytes > _MOST_BYTES:
@@ -160,7 +178,7 @@ def _size_of(row: Row) -> int:
     return 2 * row.weights.nbytes + _BYTES_PER_ROW
 
 
-def _padded(array: Array, size: int) -> Array:
+def padded(array: Array, size: int) -> Array:
     larger = np.zeros(size, array.dtype)
     larger[: len(array)] = array
     return larger

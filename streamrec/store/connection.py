@@ -49,6 +49,14 @@ def values_of(client: Client, keys: Sequence[bytes]) -> list[bytes | None]:
     return values
 
 
+def values_in(client: Client, key: bytes, fields: Sequence[str | int]) -> list[bytes | None]:
+    """Many values of a hash, fetched in parts."""
+    values = []
+    for start in range(0, len(fields), _KEYS_AT_ONCE):
+        values += call(client, "HMGET", key, *fields[start : start + _KEYS_AT_ONCE])
+    return values
+
+
 def fields_of(client: Client, key: bytes) -> dict[bytes, bytes]:
     """A whole hash, fetched in parts."""
     with redis_errors():

@@ -33,6 +33,11 @@ class Keys:
         self.requests = prefix + b"requests"
         self.tombstones = prefix + b"tombstones"
         self.rejected = prefix + b"rejected"
+        # Only shard 0 has these.
+        self.catalogue = prefix + b"catalogue"
+        self.catalogue_index = prefix + b"catalogue-index"
+        self.catalogue_version = prefix + b"catalogue-version"
+        self.catalogue_changed = prefix + b"catalogue-changed"
 
 
 class GenerationKeys:

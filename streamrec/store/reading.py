@@ -1,7 +1,7 @@
 """Reading one shard: a valid state, and the users that a lookup is about."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,12 +9,13 @@ import numpy as np
 from streamrec.models.state import NO_ROW, Kind, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
-from streamrec.store.connection import Client, call
+from streamrec.store.connection import Client, call, values_in
 from streamrec.store.head import GenerationGone, decode_head, read_head
 from streamrec.store.keys import Keys, named
 
 T = TypeVar("T")
 _TRIES = 5
+_USERS_AT_ONCE = 1_000
 
 
 class ShardReading:
@@ -34,6 +35,25 @@ class ShardReading:
                 self._state = None
         raise GenerationGone
 
+    def users(self) -> Iterator[list[str]]:
+        """Every user once, in parts. A rebuild numbers them anew, so the ids are remembered."""
+        done: set[str] = set()
+        numbering, numbers = None, range(0)
+
+        def next_part(state: StoredState, _: list[Visitor]) -> list[bytes | None]:
+            nonlocal numbering, numbers
+            if state.numbering != numbering:
+                numbering, numbers = state.numbering, range(state.head.user_numbers)
+            names = values_in(self._client, state.keys.user_names, numbers[:_USERS_AT_ONCE])
+            state.fetch([])
+            numbers = numbers[_USERS_AT_ONCE:]
+            return names
+
+        while names := self.read([], next_part):
+            users = [user for name in names if name and (user := name.decode()) not in done]
+            done.update(users)
+            yield users
+
     def cooccurrences(self, item: str, others: Sequence[str]) -> list[int]:
         return self.read([], lambda state, _: fact_reads.cooccurrences(state, item, others))
 
@@ -50,11 +70,14 @@ class ShardReading:
                 self._client, self._keys, read_head(self._client, self._keys)
             )
         keys = named(state.keys.history, users) + named(state.keys.rows[Kind.DECAY], users)
-        stored_head, *values = call(self._client, "MGET", self._keys.head, *keys)
+        stored_head, catalogue_version, *values = call(
+            self._client, "MGET", self._keys.head, self._keys.catalogue_version, *keys
+        )
         visitors = list(map(_visitor, values[: len(users)], values[len(users) :]))
         with self._lock:
             if stored_head != state.stored_head:
                 self._advance(state, stored_head)
+            state.catalogue_version = catalogue_version
             return lookup(state, visitors)
 
     def _advance(self, state: StoredState, stored_head: bytes | None) -> None:

@@ -1,0 +1,37 @@
+"""Changing the catalogue, for the command line and for HTTP alike."""
+
+from collections.abc import Iterable
+
+from streamrec.errors import InputError
+from streamrec.events.entries import CatalogueChange, checked_change
+from streamrec.events.limits import Unusable
+from streamrec.settings import Settings
+from streamrec.store.catalogue import Stamped, StoredCatalogue
+from streamrec.store.connection import Client
+
+
+def change_catalogue(settings: Settings, client: Client, entries: Iterable[CatalogueChange]) -> int:
+    """Returns the number of items, once the next read will see the changes.
+
+    If one entry is unusable, nothing changes. Of two values for one field, the later counts.
+    """
+    changes = _one_for_each_item(entries)
+    catalogue = StoredCatalogue(client, settings.namespace)
+    stamp = catalogue.next_stamp()
+    stamped = [Stamped(stamp, change) for change in changes]
+    catalogue.apply(stamped)
+    return len(stamped)
+
+
+def _one_for_each_item(entries: Iterable[CatalogueChange]) -> Iterable[CatalogueChange]:
+    changes: dict[str, CatalogueChange] = {}
+    for place, entry in enumerate(entries, 1):
+        try:
+            change = checked_change(entry)
+        except Unusable as problem:
+            raise InputError(f"The catalogue is unchanged: in entry {place}, {problem}") from None
+        if earlier := changes.get(change.item):
+            both = zip(earlier, change, strict=True)
+            change = change._make(old if new is None else new for old, new in both)
+        changes[change.item] = change
+    return changes.values()

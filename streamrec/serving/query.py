@@ -1,0 +1,140 @@
+"""What a lookup asks for, and how that becomes a list."""
+
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
+from typing import TypedDict
+
+import numpy as np
+
+from streamrec.errors import SettingsError
+from streamrec.events.entries import is_text
+from streamrec.events.ids import clean_id
+from streamrec.models.registry import FALLBACK, model_named
+from streamrec.models.state import NO_ITEMS, Array, Visitor
+from streamrec.serving.ranking import Filter, Ranked, rank
+from streamrec.serving.results import Recommendation, Recommendations
+from streamrec.serving.shelves import Shelves
+from streamrec.store.cache import StoredState
+from streamrec.store.head import seconds_since
+
+Id = str | int
+
+
+class Filters(TypedDict, total=False):
+    """The keywords that every list takes. All apply before the list is cut to n."""
+
+    exclude: Iterable[Id]  # never these
+    candidates: Iterable[Id] | None  # only these
+    category: str | None  # only the items of this category
+    include_seen: bool  # also what the user has had
+    offset: int  # leaves out this many of the best, for paging
+
+
+class Query:
+    """A lookup's arguments, checked."""
+
+    def __init__(
+        self,
+        n: int,
+        model: str,
+        *,
+        exclude: Iterable[Id] = (),
+        candidates: Iterable[Id] | None = None,
+        category: str | None = None,
+        include_seen: bool = False,
+        offset: int = 0,
+    ) -> None:
+        self.model, self.needs_decay = model, model_named(model).needs_decay
+        self.offset = checked_count("offset", offset, least=0)
+        self.depth = self.offset + checked_count("n", n, least=1)
+        self.exclude = texts(exclude)
+        self.candidates = None if candidates is None else list(dict.fromkeys(texts(candidates)))
+        self.category = None if category is None else _category(str(category))
+        self.include_seen = include_seen
+
+
+class Listing:
+    """A query on one state, which makes the lists of any number of visitors."""
+
+    def __init__(self, state: StoredState, shelves: Shelves, query: Query) -> None:
+        self._state, self._shelves, self._query = state, shelves, query
+        allowed = None if query.candidates is None else known_numbers(state, query.candidates)
+        shelf = shelves.shelf(state, query.category)
+        self._filter = Filter(known_numbers(state, query.exclude), allowed, shelf)
+
+    def of(self, visitor: Visitor, items: Sequence[str] = ()) -> Recommendations:
+        """The list of a visitor who has just had `items` as well."""
+        state, query = self._state, self._query
+        if items:
+            visitor = _extended(visitor, known_numbers(state, items))
+        return self.ranked_by(
+            lambda shown: rank(state, visitor, query.model, query.depth, shown),
+            visitor.history,
+            items,
+        )
+
+    def ranked_by(
+        self, ranking: Callable[[Filter], Ranked], seen: Array, just_seen: Sequence[str] = ()
+    ) -> Recommendations:
+        state, query, shown = self._state, self._query, self._filter
+        if not query.include_seen:
+            shown = shown.without(seen)
+        listed = self._named(ranking, shown)
+        if query.candidates and len(listed) < query.depth:
+            listed += self._unknown_candidates(() if query.include_seen else just_seen)
+        head = state.head
+        staleness = seconds_since(head.rows_stale_since)
+        if query.needs_decay:
+            staleness = max(staleness, seconds_since(head.decay_stale_since))
+        return Recommendations(listed[query.offset : query.depth], head.now, staleness)
+
+    def _named(self, ranking: Callable[[Filter], Ranked], shown: Filter) -> list[Recommendation]:
+        """A stale row may list an item that has been removed, which is then ranked out."""
+        while True:
+            items, scores, sources = ranking(shown)
+            names = self._state.names(items)
+            if None not in names:
+                return list(map(Recommendation, names, scores, sources))  # type: ignore[arg-type]
+            shown = shown.without(np.array(items)[[name is None for name in names]])
+
+    def _unknown_candidates(self, seen: Sequence[str]) -> list[Recommendation]:
+        """Candidates without events are the least popular of all, and keep the order given."""
+        query = self._query
+        candidates, unwanted = query.candidates or [], {"", *query.exclude, *seen}
+        numbered = zip(candidates, self._state.numbers(candidates), strict=True)
+        names = [name for name, number in numbered if number is None and name not in unwanted]
+        held = zip(names, self._shelves.hold(names, query.category), strict=True)
+        return [Recommendation(name, 0.0, FALLBACK) for name, shown in held if shown]
+
+
+def text(id_: Id | None) -> str:
+    """What cannot be an id is looked up as the empty one, which nobody has."""
+    return clean_id(id_) or ""
+
+
+def texts(ids: Iterable[Id]) -> list[str]:
+    """A lone id counts as a list of one, not as its letters."""
+    return [text(ids)] if isinstance(ids, str | int) else list(map(text, ids))
+
+
+def known_numbers(state: StoredState, items: Sequence[str]) -> Array:
+    if not items:
+        return NO_ITEMS
+    return np.array([number for number in state.numbers(items) if number is not None], np.intp)
+
+
+def checked_count(name: str, count: int, least: int) -> int:
+    if not isinstance(count, int | Integral) or count < least:
+        raise SettingsError(f"{name} must be a whole number, {least} or more, not {count!r}")
+    return int(count)
+
+
+def _category(name: str) -> str:
+    """What cannot be a category is looked up as the empty one, which has no items."""
+    return name.strip() if is_text(name) else ""
+
+
+def _extended(visitor: Visitor, items: Array) -> Visitor:
+    """A repeat moves its item to the newest place, as it will once the event is stored."""
+    newest_first = dict.fromkeys([*visitor.history.tolist(), *items.tolist()][::-1])
+    return visitor._replace(history=np.array(list(newest_first)[::-1], np.intp))
