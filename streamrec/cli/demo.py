@@ -29,10 +29,9 @@ def demo(call: Call, log: str | None) -> None:
 
 
 def _tell_story(call: Call, log: str | None) -> None:
-    from fakeredis import FakeRedis
-
     from streamrec.events.batch import SECOND
     from streamrec.serving.demo import story
+    from streamrec.serving.demo.memory import redis_in_memory
     from streamrec.serving.demo.shop import Shop
     from streamrec.serving.reader import Reader
     from streamrec.serving.status import status
@@ -47,9 +46,8 @@ def _tell_story(call: Call, log: str | None) -> None:
     else:
         past = Shop().history(end=int(time.time()) * SECOND)
         plot = story.Plot(past, "you", ["tent", "camp stove", "espresso machine"])
-    client = FakeRedis()
+    client = redis_in_memory()
     with Writer(client, story.NAMESPACE, call.named_model_settings) as writer:
-        writer.load()
         story.stream(writer, plot.past)
         held = status(client, story.NAMESPACE)
         scenes = list(story.play(writer, Reader(client, story.NAMESPACE), plot))

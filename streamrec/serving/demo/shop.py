@@ -51,7 +51,7 @@ _NEXT_INTEREST = {
     "guitar": "coffee",
     "painting": "guitar",
 }
-_NAMES = "ana ben cho dee eli fay gus hal ida jun kai lea max nia oli pia raj sam tia uma".split()
+_NAMES = ["ana", "ben", "cho", "dee", "eli", "fay", "gus", "ida", "kai", "lea", "raj", "tia"]
 _ALL_GOODS = [good for goods in DEPARTMENTS.values() for good in goods]
 _CUSTOMERS_AT_ONCE = 60
 _MOST_CUSTOMERS = 20_000

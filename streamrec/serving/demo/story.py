@@ -12,12 +12,12 @@ from numba.core import event
 
 from streamrec.errors import InputError
 from streamrec.events.batch import SECOND, EventBatch
-from streamrec.progress import progress
 from streamrec.serving.reader import Reader
 from streamrec.serving.results import Recommendations
 from streamrec.store.writer import Writer
 
 NAMESPACE = "demo"
+_STREAMED, _BATCH = 2_000, 500
 _ACTS = 3
 _LIST_LENGTH = 5
 # A list reacts most visibly for someone with a few items, rather than hundreds.
@@ -74,14 +74,11 @@ def part(log: EventBatch, start: int, stop: int) -> EventBatch:
 
 
 def stream(writer: Writer, log: EventBatch) -> None:
-    """Commits the log batch by batch, as the consumer would, and settles."""
-    with progress("Streaming", len(log)) as bar:
-        done = 0
-        while done < len(log):
-            batch = part(log, done, done + writer.batch_limit)
-            writer.write(batch)
-            done += len(batch)
-            bar.update(len(batch))
+    """Backfills the older events, commits the newest batch by batch as a consumer does, settles."""
+    backfilled = max(len(log) - _STREAMED, 1)
+    writer.ingest([part(log, 0, backfilled)])
+    for start in range(backfilled, len(log), _BATCH):
+        writer.write(part(log, start, start + _BATCH))
     writer.settle()
 
 
@@ -92,7 +89,7 @@ def play(writer: Writer, reader: Reader, plot: Plot) -> Iterator[Scene]:
         writer.write(EventBatch([plot.user], [item], np.array([(writer.head.now or 0) + SECOND])))
         listed = reader.recommend(plot.user, _LIST_LENGTH)
         yield Scene(item, listed, time.perf_counter() - started)
-        writer.settle()
+        writer.refresh(0.02)
 
 
 def on_first_compilation(tell: Callable[[], None]) -> AbstractContextManager[Any]:
