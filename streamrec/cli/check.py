@@ -49,10 +49,10 @@ def _batches(
         return read_logs(logs, call.settings.input, notify=mappings.append)
     if not (call.settings.kafka and call.settings.topic):
         raise SettingsError("Name a log, or a topic with --kafka HOST:PORT --topic TOPIC")
-    from streamrec.events.messages import MessageDecoder
+    from streamrec.stream.messages import RecordDecoder
     from streamrec.stream.source import peek
 
-    decoder = MessageDecoder(call.settings.input)
+    decoder = RecordDecoder(call.settings.input)
     records = peek(call.settings, max(shown, _MESSAGES))
     if not records:
         raise InputError(f"There is no message in {', '.join(call.settings.topic)} yet")

@@ -10,8 +10,8 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import Request, urlopen
 
 from streamrec.errors import SettingsError, Unavailable
-from streamrec.events.limits import MESSAGE_SIZE, Unusable
-from streamrec.events.objects import TOO_LARGE, parse_json, shallow
+from streamrec.events.limits import MESSAGE_SIZE, TOO_LARGE, Unusable
+from streamrec.events.parsing import parse_json, shallow
 
 try:
     import fastavro

@@ -3,12 +3,12 @@
 import csv
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import repeat
+from functools import cached_property
+from itertools import chain, pairwise
 
 from streamrec.events.layout import Layout, find_layout, read_cells
-from streamrec.events.limits import MESSAGE_SIZE, Unusable
+from streamrec.events.limits import MESSAGE_SIZE, TOO_LARGE, Unusable
 from streamrec.events.mapping import Mapper
-from streamrec.events.objects import TOO_LARGE
 from streamrec.events.tables import Log, Table
 from streamrec.events.text import TextFile
 from streamrec.events.validation import RawEvents
@@ -19,18 +19,15 @@ _LINES_PER_ROW = 200
 
 def delimited_log(name: str, file: TextFile, head: Sequence[str], mapper: Mapper) -> Log:
     layout = find_layout(head, mapper)
-    table = Table(layout.names, mapper, layout.first_row)
+    table = Table(layout.names, mapper, layout.first_row, layout.presumed)
 
     def chunks() -> Iterator[RawEvents]:
-        blocks = file.blocks()
-        lines, start = next(blocks)[layout.skip :], layout.skip + 1
-        while True:
-            following = next(blocks, None)
-            block = _Block(layout, lines, following or [])
-            yield block.raw(table, name, start)
-            if following is None:
-                return
-            lines, start = following[block.borrowed :], start + len(lines) + block.borrowed
+        start, done = 1, layout.skip
+        for text, following in pairwise(chain(file.blocks(), [""])):
+            *skipped, rest = f"{text}\n".split("\n", done)
+            block = _Block(layout, rest[:-1], following)
+            yield block.raw(table, name, start + len(skipped))
+            start, done = start + text.count("\n") + 1, block.borrowed
 
     return Log(str(table), chunks)
 
@@ -38,41 +35,59 @@ def delimited_log(name: str, file: TextFile, head: Sequence[str], mapper: Mapper
 class _Block:
     """Lines cut into cells. The last row may borrow lines from the next block."""
 
-    def __init__(self, layout: Layout, lines: list[str], following: list[str]) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, text: str, following: str) -> None:
+        self._layout, self._text, self._following = layout, text, following
         self._width = len(layout.names)
-        self._lines = lines + following[:_LINES_PER_ROW]
+        self._count = text.count("\n") + 1
         self._unreadable: dict[int, str] = {}
         self._spans: dict[int, int] = {}
+        self._origins: Sequence[int] = range(self._count)
         self.borrowed = 0
-        self._origins: Sequence[int] = range(len(lines))
-        self._cells = self._plain(lines) or self._row_by_row(len(lines))
+        self._cells = self._all_at_once() or self._row_by_row()
 
     def raw(self, table: Table, name: str, start: int) -> RawEvents:
-        lines, spans = self._lines, self._spans
-
         def locate(at: int) -> tuple[str, str]:
-            return f"{name}:{start + at}", "\n".join(lines[at : at + spans.get(at, 1)])
+            return f"{name}:{start + at}", "\n".join(self._lines[at : at + self._spans.get(at, 1)])
 
         columns = table.columns(lambda at: self._cells[at :: self._width])
         return RawEvents(columns, self._origins, locate, self._unreadable)
 
-    def _plain(self, lines: list[str]) -> list[str] | None:
-        """The fast way, for full rows without quotes."""
-        separator = self._layout.separator
-        if set(map(str.count, lines, repeat(separator))) != {self._width - 1}:
-            return None
-        text = "\n".join(lines)
-        blank = separator * (self._width - 1)
-        if '"' in text or blank in lines or len(text) > MESSAGE_SIZE or separator == " ":
-            return None
-        return text.replace(separator, "\n").split("\n")
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n") + self._following.split("\n", _LINES_PER_ROW)[:_LINES_PER_ROW]
 
-    def _row_by_row(self, count: int) -> list[str]:
+    def _all_at_once(self) -> list[str] | None:
+        """The fast way, for a block in which each line is one full row."""
+        if len(self._text) > MESSAGE_SIZE or self._layout.separator == " ":
+            return None
+        unwanted = [[""] * self._width, self._layout.names]
+        return self._with_quotes(unwanted) if '"' in self._text else self._without_quotes(unwanted)
+
+    def _without_quotes(self, unwanted: list[list[str]]) -> list[str] | None:
+        separator, text = self._layout.separator, f"\n{self._text}\n"
+        if any(f"\n{separator.join(row)}\n" in text for row in unwanted):
+            return None
+        # Line ends become cells, which fall at even steps only if every row is full.
+        cells = self._text.replace(separator, "\r").replace("\n", "\r\n\r").split("\r")
+        ends = slice(self._width, None, self._width + 1)
+        if len(cells) + 1 != self._count * ends.step or cells[ends] != ["\n"] * (self._count - 1):
+            return None
+        del cells[ends]
+        return cells
+
+    def _with_quotes(self, unwanted: list[list[str]]) -> list[str] | None:
+        with suppress(csv.Error):
+            rows = list(read_cells(self._lines[: self._count], self._layout.separator))
+            full = len(rows) == self._count and set(map(len, rows)) == {self._width}
+            if full and not any(row in rows for row in unwanted):
+                return list(chain.from_iterable(rows))
+        return None
+
+    def _row_by_row(self) -> list[str]:
         cells: list[str] = []
         origins = []
         at = 0
-        while at < count:
+        while at < self._count:
             try:
                 if row := self._row(at):
                     cells += row
@@ -80,7 +95,7 @@ class _Block:
             except Unusable as problem:
                 self._unreadable[at] = str(problem)
             at += self._spans.get(at, 1)
-        self._origins, self.borrowed = origins, at - count
+        self._origins, self.borrowed = origins, at - self._count
         return cells
 
     def _row(self, at: int) -> list[str] | None:
@@ -94,7 +109,7 @@ class _Block:
         if len(row) == self._width:
             return row
         if not self._fits(row):
-            raise Unusable(f"the row has {len(row)} fields where {self._width} are expected")
+            raise Unusable(f"the row should have {self._width} fields, and has {len(row)}")
         return (row + [""] * self._width)[: self._width]
 
     def _fits(self, row: list[str]) -> bool:

@@ -1,19 +1,19 @@
 """Ids are text, and each id has one spelling."""
 
 import re
+from collections.abc import Sequence
 from numbers import Integral
+from typing import Any
 
 from streamrec.events.limits import ID_LENGTH, Unusable
 
 # How databases, spreadsheets, pandas, R, JavaScript and GA4 write "no value". Case matters,
 # because Nan and Na are names.
-_MISSING = frozenset(
-    "|NA|N/A|n/a|#N/A|<NA>|NaN|nan|null|Null|NULL|None|undefined|\\N|(not set)".split("|")
-)
+_MISSING = {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "\\N", "(not set)"}
+_MISSING |= {"null", "Null", "NULL", "None", "undefined"}
 _WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-# A spreadsheet writes long numbers like this, and different ids then look the same.
-ROUNDED = re.compile(r"[1-9](?:[.,][0-9]{1,5})?E\+[0-9]{2}")
+_ROUNDED = re.compile(r"[1-9](?:[.,][0-9]{1,5})?E\+[0-9]{2}")
 
 
 def clean_id(value: object) -> str | None:
@@ -38,15 +38,42 @@ def checked_id(value: object) -> str:
     if text.isalnum():
         return text
     if _NOT_TEXT.search(text):
-        raise Unusable("is not valid text: for a file, set input.encoding")
-    if "+" in text and ROUNDED.fullmatch(text):
-        raise Unusable("was rounded by a spreadsheet: export the column as text")
+        raise Unusable("holds a NUL or bytes that are not text: for a file, see input.encoding")
+    refuse_rounded(text)
     whole = _WHOLE_FLOAT.fullmatch(text)
     return whole[1] if whole else text
 
 
 def is_missing(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip() in _MISSING)
+
+
+def already_clean(values: Sequence[Any]) -> bool:
+    """A quick test of a whole column, which may say no to clean ids but never yes to others."""
+    if not all_text(values):
+        return False
+    text = "".join(values)
+    return (
+        text.isprintable()
+        and not any(mark in text for mark in (" ", ".0", "E+"))
+        and max(map(len, values), default=0) <= ID_LENGTH
+        and _MISSING.isdisjoint(values)
+    )
+
+
+def all_text(values: Sequence[Any]) -> bool:
+    try:
+        # Several times faster than asking each value for its type.
+        "".join(values)
+    except TypeError:
+        return False
+    return True
+
+
+def refuse_rounded(text: str) -> None:
+    """A spreadsheet writes long numbers as 1.23457E+11, and different ones then look the same."""
+    if "+" in text and _ROUNDED.fullmatch(text):
+        raise Unusable("was rounded by a spreadsheet: export the column as text")
 
 
 def _spelt(value: object) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 
 from streamrec.events.limits import MESSAGE_SIZE, Unusable
 from streamrec.events.mapping import Mapper, describe
-from streamrec.events.objects import ObjectReader, parse_all, parse_json
+from streamrec.events.objects import ObjectReader
+from streamrec.events.parsing import parse_all, parse_json
 from streamrec.events.tables import Log
 from streamrec.events.text import BLOCK, TextFile
 from streamrec.events.validation import RawEvents
@@ -16,14 +17,18 @@ from streamrec.events.validation import RawEvents
 # JSON texts, and the line at which each starts.
 Texts = tuple[Sequence[int], Sequence[str]]
 _SAMPLE = 1_000
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
+_VALUE = re.compile(r"[^\s,\[\]]")
+_skip_value = json.JSONDecoder(parse_int=str).raw_decode
+
+
+def looks_like_json(head: Sequence[str]) -> bool:
+    return _one_a_line(head) or bool(_START.match("\n".join(head[:_SAMPLE])))
 
 
 def json_log(name: str, file: TextFile, head: Sequence[str], mapper: Mapper) -> Log:
-    lines = [line.strip() for line in head[:_SAMPLE] if line.strip()]
-    whole = [line for line in lines if line.startswith("{") and line.endswith("}")]
-    one_a_line = lines[0].startswith("{") and 2 * len(whole) >= len(lines)
-    return object_log(name, lambda: _lines(file) if one_a_line else _values(file), mapper)
+    read = _lines if _one_a_line(head) else _values
+    return object_log(name, lambda: read(file), mapper)
 
 
 def object_log(name: str, read: Callable[[], Iterator[Texts]], mapper: Mapper) -> Log:
@@ -41,42 +46,57 @@ def object_log(name: str, read: Callable[[], Iterator[Texts]], mapper: Mapper) -
     return Log(describe(mapping), lambda: (extract(*texts) for texts in read()))
 
 
+def _one_a_line(head: Sequence[str]) -> bool:
+    lines = [line.strip() for line in head[:_SAMPLE] if line.strip()]
+    whole = sum(bool(_START.match(line)) and line[0] + line[-1] == "{}" for line in lines)
+    return 2 * whole >= len(lines) > 0 and not lines[0].startswith("[")
+
+
 def _lines(file: TextFile) -> Iterator[Texts]:
     start = 1
-    for block in file.blocks():
+    for text in file.blocks():
+        block = text.split("\n")
         filled = [at for at, line in enumerate(block) if line.strip()]
-        yield [start + at for at in filled], [block[at].rstrip(", \t") for at in filled]
+        yield [start + at for at in filled], [block[at] for at in filled]
         start += len(block)
 
 
 def _values(file: TextFile) -> Iterator[Texts]:
     """The elements of an array, or objects that follow one another, however they are indented."""
-    skip = json.JSONDecoder(parse_int=str).raw_decode
     text, line = "", 1
     with file.open() as stream:
-        while more := stream.read(BLOCK):
-            text += more
-            lines, texts, done = [], [], 0
-            while True:
-                start = _BETWEEN.match(text, done).end()  # type: ignore[union-attr]
-                line += text.count("\n", done, start)
-                try:
-                    done = skip(text, start)[1]
-                except (ValueError, RecursionError):
-                    break
-                lines.append(line)
-                texts.append(text[start:done])
-                line += texts[-1].count("\n")
+        while len(text) <= MESSAGE_SIZE and (more := stream.read(BLOCK)):
+            lines, texts, text, line = _whole_values(text + more, line)
             yield lines, texts
-            text = text[start:]
-            if len(text) > MESSAGE_SIZE:
-                break
-        # Past a broken value there is no telling where the next starts, unless the file was cut.
-        if text and (stream.read(1) or _goes_on(text)):
+        # Past a broken value there is no telling where the next one starts.
+        if text and (stream.read(1) or not _is_cut_off(text)):
             raise Unusable(f"the JSON value that starts on line {line} is broken or too large")
     if text:
         yield [line], [text]
 
 
-def _goes_on(text: str) -> bool:
-    return text.rstrip().endswith("]") or bool(re.search(r"\}\s*,?\s*\{", text))
+def _whole_values(text: str, line: int) -> tuple[list[int], list[str], str, int]:
+    """The lines and texts of the values that parse, then the rest and its line."""
+    lines: list[int] = []
+    texts: list[str] = []
+    end = 0
+    while True:
+        start = found.start() if (found := _VALUE.search(text, end)) else len(text)
+        line += text.count("\n", end, start)
+        try:
+            end = _skip_value(text, start)[1]
+        except (ValueError, RecursionError):
+            return lines, texts, text[start:], line
+        lines.append(line)
+        texts.append(text[start:end])
+        line += texts[-1].count("\n")
+
+
+def _is_cut_off(text: str) -> bool:
+    try:
+        _skip_value(text.rstrip())
+    except json.JSONDecodeError as error:
+        return error.msg.startswith("Unterminated") or len(error.doc) - error.pos <= len("false")
+    except RecursionError:
+        pass
+    return False

@@ -1,8 +1,10 @@
 """How a delimited file is laid out: its separator, its header and where the rows start."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from streamrec.events.limits import Unusable
@@ -10,7 +12,7 @@ from streamrec.events.mapping import Mapper
 from streamrec.events.times import looks_like_time
 
 # In order of preference, where several fit.
-SEPARATORS = ("::", "\t", ";", ",", "|", " ")
+_SEPARATORS = ("::", "\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 100
 _SAMPLE_WIDTH = 50_000
 Rows = dict[int, list[str]]
@@ -22,6 +24,8 @@ class Layout(NamedTuple):
     # How many lines come before the rows.
     skip: int
     first_row: list[str]
+    # Without a header, the roles that the usual layouts give to columns.
+    presumed: dict[str, int]
 
 
 def read_cells(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -32,20 +36,25 @@ def read_cells(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def find_layout(lines: Sequence[str], mapper: Mapper) -> Layout:
     filled = ((at, line[:_SAMPLE_WIDTH]) for at, line in enumerate(lines) if line.strip(" \t,;|"))
-    sample = dict(pair for pair, _ in zip(filled, range(_SAMPLE_LINES), strict=False))
+    sample = dict(islice(filled, _SAMPLE_LINES))
     if not sample:
         raise Unusable("it is empty")
-    splits = {separator: _split(sample, separator) for separator in SEPARATORS}
-    scores = {
-        (separator, at): mapper.recognises(cells)
-        for separator, rows in splits.items()
-        for at, cells in rows.items()
-    }
-    # Padding aside, a title has fewer cells than the header, and so names fewer roles.
-    separator, at = max(scores, key=lambda key: scores[key] * (key[0] != " " or scores[key] > 2))
-    if scores[separator, at] > 1 and len(splits[separator][at]) > 1:
-        return _under_header(splits[separator], separator, at)
+    splits = {separator: _split(sample, separator) for separator in _SEPARATORS}
+    headers = sorted(_headers(splits, mapper), key=lambda header: -header[0])
+    for _, separator, at in headers:
+        if not any(map(looks_like_time, splits[separator][at])):
+            return _under_header(splits[separator], separator, at)
     return _by_shape(splits)
+
+
+def _headers(splits: dict[str, Rows], mapper: Mapper) -> Iterator[tuple[int, str, int]]:
+    """Lines that name several roles, and how many."""
+    for separator, rows in splits.items():
+        # Any title has spaces in it, so those need more proof.
+        least = 3 if separator == " " else 2
+        for at, cells in rows.items():
+            if len(cells) >= least and (roles := mapper.recognises(cells)) >= least:
+                yield roles, separator, at
 
 
 def _split(sample: dict[int, str], separator: str) -> Rows:
@@ -60,7 +69,7 @@ def _split(sample: dict[int, str], separator: str) -> Rows:
 
 def _by_shape(splits: dict[str, Rows]) -> Layout:
     """For unknown column names or none: the separator that cuts most lines into equal parts."""
-    shapes = {}
+    shapes: dict[str, tuple[int, int]] = {}
     for separator, rows in splits.items():
         widths = Counter(len(cells) for cells in rows.values() if len(cells) > 1)
         if widths and not (separator == " " and shapes):
@@ -74,12 +83,13 @@ def _by_shape(splits: dict[str, Rows]) -> Layout:
     if above:
         return _under_header(rows, separator, above[0 if start is None else -1])
     first = next(iter(rows.values())) if start is None else rows[start]
-    return Layout(separator, _unnamed_columns(first, separator), 0, first)
+    names = [f"column {at} ({cell[:24]})" for at, cell in enumerate(first, 1)]
+    return Layout(separator, names, 0, first, _usual_layout(first, separator))
 
 
 def _under_header(rows: Rows, separator: str, header: int) -> Layout:
     first = next((row for at, row in rows.items() if at > header), [])
-    return Layout(separator, rows[header], header + 1, first)
+    return Layout(separator, rows[header], header + 1, first, {})
 
 
 def _is_data(row: list[str]) -> bool:
@@ -92,14 +102,10 @@ def _is_names(row: list[str]) -> bool:
     return sum(map(bool, row)) > 1 and not any(cell[:1].isdigit() for cell in row)
 
 
-def _unnamed_columns(row: list[str], separator: str) -> list[str]:
-    """Names that show a column's position and first value, and its role in the usual layouts."""
-    timed = separator == "::" or looks_like_time(row[-1])
-    rated = len(row) == 4 and row[2].replace(".", "", 1).isdigit() and len(row[2]) <= 4
-    roles = ["column"] * len(row)
-    if timed and (rated or len(row) == 3):
-        roles = ["user", "item", *["rating"] * rated, "time"]
-    return [
-        f"{role} (column {at}: {cell[:24]})" if role != "column" else f"column {at} ({cell[:24]})"
-        for at, (role, cell) in enumerate(zip(roles, row, strict=True), 1)
-    ]
+def _usual_layout(row: list[str], separator: str) -> dict[str, int]:
+    """User, item and time; or as MovieLens has it, with a rating before the time."""
+    if separator != "::" and not looks_like_time(row[-1]):
+        return {}
+    if len(row) == 4 and re.fullmatch("[0-9]{1,2}([.,][0-9]+)?", row[2]):
+        return {"user": 0, "item": 1, "rating": 2, "time": 3}
+    return {"user": 0, "item": 1, "time": 2} if len(row) == 3 else {}

@@ -1,6 +1,5 @@
 """Log files and data frames, as batches of events."""
 
-import re
 import shutil
 import sys
 import zlib
@@ -15,12 +14,12 @@ from typing import Any
 
 from streamrec.errors import InputError
 from streamrec.events.batch import EventBatch
-from streamrec.events.survey import date_order, number_spelling
 from streamrec.events.delimited import delimited_log
-from streamrec.events.jsonlogs import json_log
+from streamrec.events.jsonlogs import json_log, looks_like_json
 from streamrec.events.limits import Unusable
 from streamrec.events.mapping import Mapper
 from streamrec.events.settings import InputSettings
+from streamrec.events.survey import date_order, number_spelling
 from streamrec.events.tables import ROWS, Log, Table
 from streamrec.events.text import open_bytes, text_file
 from streamrec.events.times import TimeReader
@@ -82,7 +81,7 @@ def read_frame(
 
     with _reading("the frame"):
         first = [cell for at in range(len(labels)) for cell in cells(at, 0, 1)]
-        table = Table([str(label) for label in labels], mapper, first)
+        table = Table([str(label) for label in labels], mapper, first, {})
         yield from _batches(Log(str(table), chunks), settings, mapper)
 
 
@@ -117,10 +116,9 @@ def _open(name: str, path: Path, settings: InputSettings, mapper: Mapper) -> Log
 
         return parquet_log(name, path, mapper)
     file = text_file(path, settings.encoding)
-    head = next(file.blocks(), [])
-    is_json = re.match(r"\s*(\{|\[\s*[\[\]{])", "\n".join(head[:100]))
-    log = (json_log if is_json else delimited_log)(name, file, head, mapper)
-    encoding = "" if file.encoding == "utf_8" else f"; read as {file.encoding}"
+    head = next(file.blocks(), "").split("\n")
+    log = (json_log if looks_like_json(head) else delimited_log)(name, file, head, mapper)
+    encoding = "" if file.encoding.lower().startswith("utf-8") else f"; read as {file.encoding}"
     return Log(log.description + encoding, log.chunks)
 
 

@@ -53,46 +53,54 @@ class Mapper:
         self.roles = ["user", "item", "time"]
         self.roles += ["type"] * bool(self.events or self.removals) + ["rating"] * ratings
         given = {role: getattr(settings, role) for role in self.roles}
-        self.named = {
+        self.named = self.preset.fields | {
             role: "|".join(name) if isinstance(name, tuple) else str(name)
-            for role in self.roles
-            if (name := self.preset.fields.get(role) if given[role] is None else given[role])
-            is not None
+            for role, name in given.items()
+            if name is not None
         }
 
     def ignores(self, kind: object) -> bool:
         key = type_key(kind)
         return bool(self.events) and key not in self.events and key not in self.removals
 
-    def for_columns(self, columns: Sequence[str]) -> dict[str, list[int]]:
-        """The positions of each role's columns, counted from 0."""
-        fields = [(column,) for column in columns]
+    def for_columns(self, columns: Sequence[str], presumed: dict[str, int]) -> dict[str, list[int]]:
+        """The positions of each role's columns, from 0. `presumed` stands in for a header."""
+        fields: list[Path] = [(column,) for column in columns]
         chosen = {}
         for role in self.roles:
             if role in self.named:
                 chosen[role] = self._named_columns(role, columns)
+            elif role in presumed:
+                chosen[role] = [presumed[role]]
             elif found := _usual(role, fields, needed=role != "rating"):
                 chosen[role] = [fields.index(found[0])]
+        if chosen["user"] == chosen["item"]:
+            raise Unusable(
+                "one column can't be both user and item. "
+                f"Choose with --user and --item from {_listed(columns)}"
+            )
         return chosen
 
     def for_fields(self, fields: Sequence[Path], *, needs_time: bool) -> Mapping:
         mapping: Mapping = {}
         for role in self.roles:
             if role in self.named:
-                mapping[role] = tuple(_spelt(name, fields) for name in _choices(self.named[role]))
-                continue
-            candidates = fields
-            if role == "time":
-                item = next(iter(mapping["item"]), ())
+                mapping[role] = self._named_paths(role, fields)
+            elif role == "time":
                 # A time elsewhere, such as user.created_at, is not the event's.
-                candidates = [f for f in fields if f[:-1] == item[: len(f) - 1]]
-            optional = role == "rating" or (role == "time" and not needs_time)
-            # A Debezium delete or truncation may have no columns, and its type must still be read.
-            optional |= role in ("user", "item") and not needs_time and "type" in self.preset.fields
-            mapping[role] = _usual(role, candidates, needed=not optional)
+                item = mapping["item"][0]
+                near = [field for field in fields if field[:-1] == item[: len(field) - 1]]
+                mapping[role] = _usual(role, near, needed=needs_time)
+            else:
+                mapping[role] = _usual(role, fields, needed=role != "rating")
         if self.preset.spare_time:
             mapping["time"] += (parse_path(self.preset.spare_time),)
-        return {role: paths for role, paths in mapping.items() if paths or role in ("user", "item")}
+        return {role: paths for role, paths in mapping.items() if paths}
+
+    def type_paths(self, fields: Sequence[Path]) -> tuple[Path, ...]:
+        if "type" not in self.roles:
+            return ()
+        return self._named_paths("type", fields) or _usual("type", fields, needed=False)
 
     def recognises(self, cells: Sequence[str]) -> int:
         """How many roles have a column, if these cells are a header."""
@@ -104,6 +112,10 @@ class Mapper:
             for role in ("user", "item", "time")
         )
 
+    def _named_paths(self, role: str, fields: Sequence[Path]) -> tuple[Path, ...]:
+        names = _choices(self.named[role]) if role in self.named else []
+        return tuple(_spelt(name, fields) for name in names)
+
     def _named_columns(self, role: str, columns: Sequence[str]) -> list[int]:
         name = self.named[role]
         found = [
@@ -113,12 +125,12 @@ class Mapper:
         # A preset lists more fields than any one export has.
         if not present or (None in found and name != self.preset.fields.get(role)):
             raise Unusable(
-                f"{option(role)} {name} names no column. The columns are {_listed(columns)}"
+                f"{_option(role)} {name} names no column. The columns are {_listed(columns)}"
             )
         return present
 
 
-def option(role: str) -> str:
+def _option(role: str) -> str:
     return f"--{role}" if role in ("user", "item", "time") else f"--set input.{role}"
 
 
@@ -148,7 +160,7 @@ def _column(role: str, name: str, columns: Sequence[str]) -> int | None:
     found = exact or [at for at, column in enumerate(columns) if _key(column) == _key(name)]
     if len(found) > 1:
         raise Unusable(
-            f"several columns are called {name}: give {option(role)} a position. "
+            f"several columns are called {name}: give {_option(role)} a position. "
             f"The columns are {_listed(columns)}"
         )
     return found[0] if found else None
@@ -171,19 +183,17 @@ def _usual(role: str, fields: Sequence[Path], *, needed: bool) -> tuple[Path, ..
     if len(found) == 1 or not (found or needed):
         return found
     rivals = " and ".join(".".join(field) for field in found[:_LISTED])
-    problem = f"{rivals} could each be the {role}" if found else f"nothing is named like a {role}"
+    problem = f"{rivals} could each be the {role}" if found else f"no name stands for the {role}"
     names = _listed([".".join(field) for field in fields])
-    raise Unusable(
-        f"{problem.replace('a item', 'an item')}. Choose with {option(role)} from {names}"
-    )
+    raise Unusable(f"{problem}. Choose with {_option(role)} from {names}")
 
 
 def _rank(role: str, field: Path) -> tuple[int, int] | None:
-    """Outer fields win. `user.id` and `products[].id` count as `user_id` and `product_id`."""
-    last = _key(field[-1])
-    if last == "id" and len(field) > 1:
-        last = _key(field[-2]).removesuffix("s") + last
-    return (len(field), _RANKS[role][last]) if last in _RANKS[role] else None
+    """Outer fields win. `user.id` and `products[].id` count as `user` and `products`."""
+    if len(field) > 1 and _key(field[-1]) == "id":
+        field = field[:-1]
+    rank = _RANKS[role].get(_key(field[-1]))
+    return None if rank is None else (len(field), rank)
 
 
 def _listed(names: Sequence[str]) -> str:

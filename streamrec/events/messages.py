@@ -2,22 +2,22 @@
 
 import json
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any, Protocol
 
 from streamrec.events.batch import EventBatch
-from streamrec.events.limits import CONTENT_LENGTH, NESTING, Unusable
+from streamrec.events.limits import CONTENT_LENGTH, NESTING, TOO_DEEP, Unusable
 from streamrec.events.mapping import Mapper, describe
-from streamrec.events.objects import TOO_DEEP, ObjectReader, parse_all, parse_json
+from streamrec.events.objects import ObjectReader
+from streamrec.events.parsing import parse_all, parse_json
 from streamrec.events.paths import depth
 from streamrec.events.settings import InputSettings
-from streamrec.events.times import EPOCH, TimeReader
+from streamrec.events.times import TimeReader, from_milliseconds
 from streamrec.events.validation import Locate, validate
 
 # The first byte of a message that a schema registry's serializer wrote.
 _FRAMED = b"\0"
-_LAST_MILLISECOND = 253_402_300_799_999
 
 
 class Record(Protocol):
@@ -62,7 +62,7 @@ class MessageDecoder:
                 errors="replace"
             )
 
-        batch = self._batch(objects, locate, lambda at: _record_time(live[at].timestamp))
+        batch = self._batch(objects, locate, lambda at: from_milliseconds(live[at].timestamp))
         batch.ignored += len(records) - len(live)
         return batch
 
@@ -107,12 +107,6 @@ class MessageDecoder:
                 for origin, time in zip(raw.origins, raw.columns["time"], strict=True)
             ]
         return validate(raw, self._mapper, self._times)
-
-
-def _record_time(milliseconds: int | None) -> datetime | None:
-    if milliseconds is None or milliseconds < 0:
-        return None
-    return EPOCH + timedelta(milliseconds=min(milliseconds, _LAST_MILLISECOND))
 
 
 def _json(parsed: Any) -> bytes:

@@ -1,63 +1,21 @@
 """From JSON objects to raw events, for messages and JSON logs alike."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
 
-import msgspec
-
-from streamrec.events.ids import clean_id, is_missing
-from streamrec.events.limits import EVENTS_PER_MESSAGE, MESSAGE_SIZE, NESTING, Unusable
-from streamrec.events.mapping import Mapper, Mapping
-from streamrec.events.paths import Path, depth, first_value, leaf_paths, trails
+from streamrec.events.ids import all_text, clean_id, is_missing
+from streamrec.events.limits import EVENTS_PER_MESSAGE, TOO_MANY, Unusable
+from streamrec.events.mapping import Mapper, Mapping, type_key
+from streamrec.events.paths import Path, Trail, first_value, leaf_paths, trails
 from streamrec.events.presets import Object
 from streamrec.events.validation import Locate, RawEvents
 
-TOO_DEEP = f"it is nested more than {NESTING} levels deep"
-TOO_LARGE = f"it is larger than {MESSAGE_SIZE // 2**20} MiB"
-_TOO_MANY = f"it holds more than {EVENTS_PER_MESSAGE:,} events"
 # Usual names are sought among this many fields of an object.
 _FIELDS = 1_000
-_decode = msgspec.json.Decoder().decode
-
-
-def parse_all(texts: Sequence[Any], parse: Callable[[Any], Any]) -> list[Any]:
-    """Each text as an object, or as the `Unusable` that `parse` raised for it."""
-    with suppress(ValueError, TypeError, RecursionError):
-        # Texts this short can't pass a limit.
-        if max(map(len, texts)) <= 2 * NESTING:
-            return list(map(_decode, texts))
-    objects = []
-    for text in texts:
-        try:
-            objects.append(parse(text))
-        except Unusable as problem:
-            objects.append(problem)
-    return objects
-
-
-def parse_json(text: Any) -> Any:
-    """Takes text or bytes."""
-    if len(text) > MESSAGE_SIZE:
-        raise Unusable(TOO_LARGE)
-    try:
-        parsed = _decode(text)
-    except RecursionError:
-        raise Unusable(TOO_DEEP) from None
-    except ValueError as error:
-        cause = "invalid text" if isinstance(error, UnicodeError) else str(error)
-        raise Unusable(f"it is not JSON ({cause.removeprefix('JSON is malformed: ')})") from None
-    brace, bracket = ("{", "[") if isinstance(text, str) else b"{["
-    return shallow(parsed) if text.count(brace) + text.count(bracket) > NESTING else parsed
-
-
-def shallow(parsed: Any) -> Any:
-    if depth(parsed) > NESTING:
-        raise Unusable(TOO_DEEP)
-    return parsed
 
 
 class ObjectReader:
@@ -68,7 +26,7 @@ class ObjectReader:
         self._roles = mapper.roles
         self._by_fields = lru_cache(256)(partial(mapper.for_fields, needs_time=False))
         self._fixed: Mapping | None = None
-        if mapper.preset.fields.keys() >= set(mapper.roles):
+        if mapper.named.keys() >= set(mapper.roles):
             self._fixed = self._by_fields(())
 
     def settle(self, sample: Iterable[Any]) -> Mapping:
@@ -77,7 +35,7 @@ class ObjectReader:
         for parsed in sample:
             with suppress(Unusable):
                 for row in self._rows(parsed):
-                    fields |= dict.fromkeys(islice(leaf_paths(row), _FIELDS))
+                    fields |= dict.fromkeys(_fields(row))
         needs_time = not self._mapper.preset.spare_time
         self._fixed = self._mapper.for_fields(list(fields), needs_time=needs_time)
         self._roles = list(self._fixed)
@@ -113,14 +71,14 @@ class ObjectReader:
             return None
         with suppress(Unusable, KeyError):
             shapes = [()] if self._fixed else set(map(tuple, objects))
-            mappings = [self._fixed or self._by_fields(tuple(zip(keys))) for keys in shapes]
+            mappings = [self._mapping(dict.fromkeys(keys)) for keys in shapes]
             mapping = mappings[0]
             places = list(chain(*mapping.values()))
             if any(other != mapping for other in mappings) or sum(map(len, places)) > len(mapping):
                 return None
             columns: dict[str, Sequence[Any]] = {"time": [None] * len(objects)}
             columns |= {r: list(map(itemgetter(p[0][0]), objects)) for r, p in mapping.items()}
-            if {dict, list}.isdisjoint(map(type, chain(*columns.values()))):
+            if all(all_text(c) or {dict, list}.isdisjoint(map(type, c)) for c in columns.values()):
                 return columns
         return None
 
@@ -137,32 +95,37 @@ class ObjectReader:
         found = chain.from_iterable(map(self._row_events, self._rows(parsed)))
         events = list(islice(found, EVENTS_PER_MESSAGE + 1))
         if len(events) > EVENTS_PER_MESSAGE:
-            raise Unusable(_TOO_MANY)
+            raise Unusable(TOO_MANY)
         return events
 
     def _row_events(self, row: Object) -> Iterator[list[Any]]:
-        mapping = self._mapping(row)
+        mapping = self._mapping_or_type(row)
+        places = [() if role == "item" else mapping.get(role, ()) for role in self._roles]
         kind = first_value(mapping.get("type", ()), (), (row,))
         # An ignored message counts once, whatever it lists.
         ignored = isinstance(kind, str) and self._mapper.ignores(kind)
-        for path in () if ignored else mapping["item"]:
-            found = list(islice(trails(path, (row,)), EVENTS_PER_MESSAGE + 1))
-            if any(not is_missing(trail[-1]) for trail in found):
-                for trail in found:
-                    yield [
-                        trail[-1]
-                        if role == "item"
-                        else first_value(mapping.get(role, ()), path, trail)
-                        for role in self._roles
-                    ]
-                return
-        yield [
-            None if role == "item" else first_value(mapping.get(role, ()), (), (row,))
-            for role in self._roles
-        ]
+        path, found = _items(row, () if ignored else mapping.get("item", ()))
+        for trail in found:
+            event = [first_value(paths, path, trail) for paths in places]
+            event[self._roles.index("item")] = trail[-1] if path else None
+            yield event
+
+    def _mapping_or_type(self, row: Object) -> Mapping:
+        """An ignored event or a Debezium delete may lack fields, and is judged by its type."""
+        try:
+            return self._mapping(row)
+        except Unusable:
+            paths = self._mapper.type_paths(_fields(row))
+            kind = first_value(paths, (), (row,))
+            excused = self._mapper.ignores(kind) or (
+                self._mapper.preset.removal_hint and type_key(kind) in self._mapper.removals
+            )
+            if not (isinstance(kind, str) and excused):
+                raise
+            return {"type": paths}
 
     def _mapping(self, row: Object) -> Mapping:
-        return self._fixed or self._by_fields(tuple(islice(leaf_paths(row), _FIELDS)))
+        return self._fixed or self._by_fields(_fields(row))
 
     def _pair(self, row: Object) -> list[str | None] | None:
         with suppress(Unusable):
@@ -172,9 +135,22 @@ class ObjectReader:
         return None
 
 
+def _fields(row: Object) -> tuple[Path, ...]:
+    return tuple(islice(leaf_paths(row), _FIELDS))
+
+
+def _items(row: Object, paths: Sequence[Path]) -> tuple[Path, list[Trail]]:
+    """The first path that leads to items, and the ways to them; or else the row alone."""
+    for path in paths:
+        found = list(islice(trails(path, (row,)), EVENTS_PER_MESSAGE + 1))
+        if not all(is_missing(trail[-1]) for trail in found):
+            return path, found
+    return (), [(row,)]
+
+
 def _objects(rows: list[Any]) -> list[Object]:
     if len(rows) > EVENTS_PER_MESSAGE:
-        raise Unusable(_TOO_MANY)
+        raise Unusable(TOO_MANY)
     if not all(isinstance(row, dict) for row in rows):
         raise Unusable("it is not a JSON object")
     return rows

@@ -28,7 +28,7 @@ def parquet_log(name: str, path: Path, mapper: Mapper) -> Log:
     if nested or mapper.preset.unwrap:
         return object_log(name, lambda: _as_json(path), mapper)
     first = next(_query(path, f"SELECT COLUMNS(*)::VARCHAR {_FILE} LIMIT 1"), [()])
-    table = Table(names, mapper, first[0])
+    table = Table(names, mapper, first[0], {})
     # Columns go by position, so that no name from the file becomes SQL.
     selection = ", ".join(f"#{at + 1}::VARCHAR" for at in table.used)
 

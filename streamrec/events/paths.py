@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from streamrec.events.ids import is_missing
@@ -9,6 +10,8 @@ from streamrec.events.ids import is_missing
 Path = tuple[str, ...]
 # The nodes from an object down to one value: one more than its path has steps.
 Trail = tuple[Any, ...]
+# Paths are cached, so keys that are no names must not be kept whole.
+_KEY_LENGTH = 200
 
 
 def parse_path(text: str) -> Path:
@@ -19,34 +22,40 @@ def parse_path(text: str) -> Path:
 
 def trails(path: Path, trail: Trail) -> Iterator[Trail]:
     """Every way to the end of a path, one for each element of each list on the way."""
-    node, rest = trail[-1], path[len(trail) - 1 :]
-    if isinstance(node, list) and not (rest and rest[0].isdecimal()):
-        for element in node:
-            yield from trails(path, (*trail[:-1], element))
-    elif not rest:
-        yield trail
-    elif isinstance(node, list):
-        if int(rest[0]) < len(node):
-            yield from trails(path, (*trail, node[int(rest[0])]))
-    elif isinstance(node, dict) and rest[0] in node:
-        yield from trails(path, (*trail, node[rest[0]]))
-    elif isinstance(node, dict) and ".".join(rest) in node:
-        yield (*trail, *[node] * (len(rest) - 1), node[".".join(rest)])
-    else:
-        yield (*trail, *[None] * len(rest))
+    while True:
+        node, rest = trail[-1], path[len(trail) - 1 :]
+        if isinstance(node, list) and not (rest and rest[0].isdecimal()):
+            for element in node:
+                yield from trails(path, (*trail[:-1], element))
+            return
+        if not rest:
+            yield trail
+            return
+        if isinstance(node, dict) and rest[0] in node:
+            trail = (*trail, node[rest[0]])
+        elif isinstance(node, list):
+            trail = (*trail, _value(node, rest[:1]))
+        else:
+            trail = (*trail, *[node] * (len(rest) - 1), _value(node, rest))
 
 
 def first_value(paths: Sequence[Path], along: Path, trail: Trail) -> Any:
     """The value at the first path that has one, within the list elements that `trail` chose."""
     value = None
     for path in paths:
-        shared = 0
-        while shared < min(len(path), len(along)) and path[shared] == along[shared]:
-            shared += 1
+        shared = _shared_steps(path, along)
         value = _value(trail[shared], path[shared:])
         if not is_missing(value):
             break
     return value
+
+
+@lru_cache(1024)
+def _shared_steps(one: Path, other: Path) -> int:
+    steps = 0
+    while steps < min(len(one), len(other)) and one[steps] == other[steps]:
+        steps += 1
+    return steps
 
 
 def _value(node: Any, path: Path) -> Any:
@@ -67,13 +76,16 @@ def _value(node: Any, path: Path) -> Any:
 
 def leaf_paths(node: Any, path: Path = ()) -> Iterator[Path]:
     """The path of every plain value. The first element of a list stands for the others."""
-    if isinstance(node, dict):
-        for key, child in node.items():
-            yield from leaf_paths(child, (*path, str(key)))
-    elif isinstance(node, list):
-        yield from leaf_paths(node[0] if node else None, path)
-    else:
+    while isinstance(node, list):
+        node = node[0] if node else None
+    if not isinstance(node, dict):
         yield path
+        return
+    for key, child in node.items():
+        if isinstance(child, dict | list):
+            yield from leaf_paths(child, (*path, key[:_KEY_LENGTH]))
+        else:
+            yield (*path, key[:_KEY_LENGTH])
 
 
 def depth(node: Any) -> int:

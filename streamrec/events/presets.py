@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from streamrec.events.limits import Unusable
+from streamrec.events.times import from_milliseconds
 
 Object = dict[str, Any]
 # Gives the user and item that a row names.
 PairOf = Callable[[Object], object]
+_CHANGED_AT = "__source_ts_ms"
 
 
 class Preset(NamedTuple):
     """Defaults for the input settings, and how a message splits into flat events."""
 
-    fields: dict[str, str] = {}  # noqa: RUF012
+    fields: dict[str, str]
     events: tuple[str, ...] = ()
     removals: tuple[str, ...] = ()
     unwrap: Callable[[Object, PairOf], list[Any]] | None = None
@@ -46,7 +48,7 @@ def _debezium_rows(message: Object, pair_of: PairOf) -> list[Any]:
         raise Unusable("the message is no Debezium change")
     if "op" not in change or not change.keys() & {"before", "after", "source"}:
         deleted = change.get("__deleted") in ("true", True)
-        return [{"__op": "d" if deleted else "c", **change}]
+        return [_row(change, change.get("__op", "d" if deleted else "c"), change.get(_CHANGED_AT))]
     source = change.get("source")
     time = (source.get("ts_ms") if isinstance(source, dict) else None) or change.get("ts_ms")
     before, after = change.get("before"), change.get("after")
@@ -55,10 +57,12 @@ def _debezium_rows(message: Object, pair_of: PairOf) -> list[Any]:
         was = pair_of(before)
         if was and was != pair_of(after):
             rows.append(("d", before))
-    return [
-        {**(row if isinstance(row, dict) else {}), "__op": op, "__source_ts_ms": time}
-        for op, row in rows
-    ]
+    return [_row(row, op, time) for op, row in rows]
+
+
+def _row(columns: object, op: object, milliseconds: object) -> Object:
+    added = {"__op": op, _CHANGED_AT: from_milliseconds(milliseconds)}
+    return columns | added if isinstance(columns, dict) else added
 
 
 _SEGMENT = Preset(
@@ -107,11 +111,11 @@ _DEBEZIUM = Preset(
     events=("c", "r", "u"),
     removals=("d",),
     unwrap=_debezium_rows,
-    spare_time="__source_ts_ms",
+    spare_time=_CHANGED_AT,
     removal_hint="a delete must carry the old row (in PostgreSQL, REPLICA IDENTITY FULL)",
 )
 PRESETS = {
-    None: Preset(),
+    None: Preset({}),
     "segment": _SEGMENT,
     "rudderstack": _SEGMENT,
     "ga4": _GA4,

@@ -23,9 +23,15 @@ class Log(NamedTuple):
 class Table:
     """The columns that were chosen from a header."""
 
-    def __init__(self, names: Sequence[str], mapper: Mapper, first_row: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        mapper: Mapper,
+        first_row: Sequence[Any],
+        presumed: dict[str, int],
+    ) -> None:
         self._names = names
-        self._chosen = mapper.for_columns(names)
+        self._chosen = mapper.for_columns(names, presumed)
         self._date = self._date_column(first_row)
         self.used = sorted(
             {at for places in self._chosen.values() for at in places} | {*self._date}
@@ -45,7 +51,7 @@ class Table:
             columns["time"] = [f"{day} {clock}" for day, clock in pairs]
         return columns
 
-    def typed_rows(self, name: str, start: int, cells: dict[int, Sequence[Any]]) -> RawEvents:
+    def typed_rows(self, name: str, start: int, cells: dict[int, list[Any]]) -> RawEvents:
         """For inputs that have no lines, where a position counts rows from 1."""
 
         def locate(row: int) -> tuple[str, str]:

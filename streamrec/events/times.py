@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from streamrec.errors import SettingsError
 from streamrec.events.batch import DAY, SECOND
-from streamrec.events.ids import ROUNDED, is_missing
+from streamrec.events.ids import all_text, is_missing, refuse_rounded
 from streamrec.events.limits import Unusable
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -33,14 +33,18 @@ _UNITS = {
 # An epoch number below these is in seconds, milliseconds or microseconds; above, in nanoseconds.
 _MAGNITUDES = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": float("inf")}
 _LONGEST = 100
+_NO_VALUE = ("nan", "NaT", "<NA>")
+_LAST_MILLISECOND = 253_402_300_799_999
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
-_GROUPED_NUMBER = re.compile(r"[0-9]{1,3}([,. '’\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})+([.,][0-9]+)?")
-_COMPACT_DATE = re.compile(r"(?:19[7-9]|20[0-9])[0-9][01][0-9][0-3][0-9](?:[0-9]{6})?")
+_GROUPED_NUMBER = re.compile(
+    r"[0-9]{1,3}([,. '\u2019\xa0\u202f])[0-9]{3}(?:\1[0-9]{3})+([.,][0-9]+)?"
+)
+_COMPACT_DATE = re.compile(r"(?:19[7-9]|20[0-9])[0-9][01][0-9][0-3][0-9](?:[0-9]{4}|[0-9]{6}|\.0)?")
 _SWAPPABLE = re.compile(
     r"(?<![0-9:./-])([0-9]{1,2})([-/. ]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9:])"
 )
 _YEAR_FIRST = re.compile(r"^([0-9]{4})[/.年] ?([0-9]{1,2})[/.月] ?([0-9]{1,2})日?")
-_UTC_NAME = re.compile(r" ?(?:UTC|GMT)(?:$|(?=[-+][0-9]))| \([A-Za-z ]+\)$")
+_BESIDE_OFFSET = re.compile(r" ?(?:UTC|GMT)(?=[-+][0-9])|(?<=[-+][0-9]{4}) \([\w ]+\)$")
 _UNREADABLE = "is not a date or an epoch number: set --time-format"
 
 
@@ -94,45 +98,52 @@ class TimeReader:
         return min(time, 2**62)
 
     def _read_alike(self, values: Sequence[Any]) -> NDArray[np.int64]:
-        """The fast way, for all epoch numbers or all ISO 8601. What it can't read is negative."""
-        kinds = set() if self._format or self._compact else set(map(type, values))
-        if kinds == {str}:
-            with suppress(ValueError, TypeError, OverflowError):
-                return self._numerals(values) if values[0][4:5] != "-" else self._iso(values)
-        elif kinds and kinds <= {int, float}:
-            with suppress(OverflowError):
+        """The fast way, for values of one kind. What it can't read is negative."""
+        kinds = {str} if len(values) and all_text(values) else set(map(type, values))
+        plain = not (self._format or self._compact)
+        with suppress(ValueError, TypeError, OverflowError):
+            if kinds == {datetime}:
+                return self._moments(values)
+            if plain and kinds == {str} and values[0][4:5] == "-":
+                return self._moments(list(map(datetime.fromisoformat, values)))
+            if plain and kinds == {str}:
+                return self._numerals(values)
+            if plain and kinds and kinds <= {int, float}:
                 return self._epochs(np.array(values, np.float64 if float in kinds else np.int64))
         return np.full(len(values), UNREAD)
 
     def _numerals(self, values: Sequence[str]) -> NDArray[np.int64]:
-        digits = "".join(values)
-        if not (digits.isascii() and digits.replace(".", "").isdigit()):
+        text = " ".join(values).encode()
+        others = text.translate(None, b"0123456789.")
+        if not all(values) or len(others) != len(values) - 1:
             raise ValueError
-        numbers = np.array(values, np.float64 if "." in digits else np.int64)
+        whole = b"." not in text
+        numbers = np.fromstring(text, np.int64, sep=" ") if whole else np.array(values, np.float64)
         times = self._epochs(numbers)
-        for scale in () if self._unit else (1, 10**6):
+        for scale in () if self._unit else (1, 10**4, 10**6):
             # These may be dates written without separators.
             times[(numbers >= 19700101 * scale) & (numbers < 21000000 * scale)] = UNREAD
         return times
 
-    def _iso(self, values: Sequence[str]) -> NDArray[np.int64]:
-        moments = list(map(datetime.fromisoformat, values))
+    def _moments(self, moments: Sequence[datetime]) -> NDArray[np.int64]:
         naive_is_utc = moments[0].tzinfo is None and self._zone is UTC
         epoch = EPOCH.replace(tzinfo=None) if naive_is_utc else EPOCH
         seconds = map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))
-        return np.rint(np.fromiter(seconds, np.float64, len(values)) * SECOND).astype(np.int64)
+        return np.rint(np.fromiter(seconds, np.float64) * SECOND).astype(np.int64)
 
     def _epochs(self, numbers: NDArray[Any]) -> NDArray[np.int64]:
         unit = self._unit or _unit_of(numbers.max())
         scale, zero = _UNITS[unit]
         alike = self._unit or _unit_of(numbers.min()) == unit
-        if not (alike and numbers.min() >= 0 and float(numbers.max()) * scale < 2**62):
+        exact = numbers.max() < (2**63 - 1 if numbers.dtype.kind == "i" else 2**53)
+        if not (alike and exact and numbers.min() >= 0 and float(numbers.max()) * scale < 2**62):
             return np.full(len(numbers), UNREAD)
         scaled = numbers // 1_000 if unit == "ns" else (numbers - zero) * scale
         return np.rint(scaled).astype(np.int64) if scaled.dtype.kind == "f" else scaled
 
     def _any(self, value: object) -> int:
-        if is_missing(value) or str(value) in ("nan", "NaT", "<NA>"):
+        # pandas has three more ways to say "no value".
+        if is_missing(value) or (type(value) not in (str, int) and str(value) in _NO_VALUE):
             raise Unusable("is missing")
         if isinstance(value, datetime):
             return self._moment(value)
@@ -158,8 +169,7 @@ class TimeReader:
             raise Unusable(_UNREADABLE)
         if not self._unit and is_compact_date(text):
             return self._moment(_compact_date(text))
-        if ROUNDED.fullmatch(text):
-            raise Unusable("was rounded by a spreadsheet: export the column as text")
+        refuse_rounded(text)
         if grouped := _GROUPED_NUMBER.fullmatch(text):
             text = text.replace(grouped[1], "")
         if _NUMBER.fullmatch(text):
@@ -182,6 +192,13 @@ class TimeReader:
     def _moment(self, moment: datetime) -> int:
         aware = moment if moment.tzinfo else moment.replace(tzinfo=self._zone)
         return (aware - EPOCH) // timedelta(microseconds=1)
+
+
+def from_milliseconds(number: object) -> datetime | None:
+    """For the times that Kafka and Debezium add, to which no time format applies."""
+    if not isinstance(number, int) or number < 0:
+        return None
+    return EPOCH + timedelta(milliseconds=min(number, _LAST_MILLISECOND))
 
 
 def date_orders(values: Iterable[object]) -> Iterable[tuple[int, dict[str, date]]]:
@@ -217,7 +234,7 @@ def is_compact_date(text: str) -> bool:
 
 
 def _compact_date(text: str) -> datetime:
-    return datetime.fromisoformat(f"{text[:8]}T{text[8:] or '00'}")
+    return datetime.fromisoformat(f"{text[:8]}T{text[8:].removesuffix('.0') or '00'}")
 
 
 def _unit_of(number: Any) -> str:
@@ -242,9 +259,7 @@ def _date(parts: re.Match[str], order: str) -> date:
 
 def _calendar(text: str) -> datetime:
     # dateutil would read GMT+0100 as POSIX does, with the sign turned round.
-    text = _UTC_NAME.sub(
-        lambda name: "Z" if name.end() == len(text) and name[0][-1] != ")" else "", text
-    )
+    text = re.sub(" ?(UTC|GMT)$", "Z", _BESIDE_OFFSET.sub("", text))
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if not re.search("[A-Za-z]{3}|[0-9]{4}-[0-9]{1,2}-[0-9]", text):

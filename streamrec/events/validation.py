@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.events.batch import DAY, EventBatch, Rejection, Removal
-from streamrec.events.ids import checked_id, is_missing
+from streamrec.events.ids import all_text, already_clean, checked_id, is_missing
 from streamrec.events.limits import CONTENT_LENGTH, Unusable
 from streamrec.events.mapping import Mapper, type_key
 from streamrec.events.times import TimeReader
@@ -35,8 +35,8 @@ class RawEvents:
 
 def validate(raw: RawEvents, mapper: Mapper, reader: TimeReader) -> EventBatch:
     columns = raw.columns
-    users, problems = _cleaned(columns["user"], checked_id, "user")
-    items, bad_items = _cleaned(columns["item"], checked_id, "item")
+    users, problems = _ids(columns["user"], "user")
+    items, bad_items = _ids(columns["item"], "item")
     times, bad_times = _times(columns["time"], reader)
     problems = bad_times | bad_items | problems
     ratings = None
@@ -56,23 +56,38 @@ def validate(raw: RawEvents, mapper: Mapper, reader: TimeReader) -> EventBatch:
     return EventBatch(users, items, times, removals, rejected, raw.ignored + len(ignored), ratings)
 
 
+class _Cleaner(dict[Any, Any]):
+    """Cleans each distinct value once. An unusable one gives None, and leaves its reason."""
+
+    def __init__(self, clean: Callable[[Any], Any]) -> None:
+        self._clean = clean
+        self.reasons: dict[Any, str] = {}
+
+    def __missing__(self, key: Any) -> Any:
+        try:
+            self[key] = result = self._clean(key)
+        except Unusable as problem:
+            self[key], self.reasons[key], result = None, str(problem), None
+        return result
+
+
 def _cleaned(
     values: Sequence[Any], clean: Callable[[Any], Any], role: str
 ) -> tuple[list[Any], dict[int, str]]:
     """Clean values, with None and a reason at the index of each unusable one."""
-    # Among values of one plain type, equal ones are the same and are cleaned once.
-    alike = set(map(type, values)) in ({str}, {int})
-    keys = values if alike else range(len(values))
-    results, reasons = {}, {}
-    for key in set(keys):
-        try:
-            results[key] = clean(key if alike else values[key])
-        except Unusable as problem:
-            reasons[key] = f"the {role} {problem}"
-    problems = (
-        {at: reasons[key] for at, key in enumerate(keys) if key in reasons} if reasons else {}
-    )
-    return list(map(results.get, keys)), problems
+    # Other types can't be keys: lists are not hashable, and True is equal to 1.
+    plain = all_text(values) or set(map(type, values)) <= {str, int, type(None)}
+    keys = values if plain else range(len(values))
+    cleaner = _Cleaner(clean if plain else lambda at: clean(values[at]))
+    results = list(map(cleaner.__getitem__, keys))
+    reasons = cleaner.reasons
+    if not reasons:
+        return results, {}
+    return results, {at: f"the {role} {reasons[k]}" for at, k in enumerate(keys) if k in reasons}
+
+
+def _ids(values: Sequence[Any], role: str) -> tuple[list[Any], dict[int, str]]:
+    return (list(values), {}) if already_clean(values) else _cleaned(values, checked_id, role)
 
 
 def _times(values: Sequence[Any], reader: TimeReader) -> tuple[NDArray[np.int64], dict[int, str]]:
