@@ -91,6 +91,14 @@ class Derived:
             self.item_drift.move(touched, 1 / (facts.timelines.size[touched] + 10))
             self._stale_transitions[touched] = facts.owned_items[touched]
 
+    def retune(self, settings: ModelSettings) -> None:
+        """Other settings for views of the same facts. The charts stay as they are."""
+        self._settings = settings
+        self.neighbours = Neighbours(self._facts, settings.pknn)
+        self.neighbours.notice(np.arange(self._facts.item_numbers))
+        self.decay = Decay(self._facts, settings)
+        self._stale_thresholds[: self._facts.item_numbers] = True
+
     def refresh(self, seconds: float) -> Refreshed:
         """The most pressing rows that can be computed in about that time."""
         started = time.perf_counter()

@@ -8,11 +8,11 @@ from streamrec.engine.engine import Engine
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged
 from streamrec.engine.transitions import transition_rows
-from streamrec.models.state import NO_ROW, Kind, Row, Visitor
+from streamrec.models.state import NO_ROW, Kind, Row, State, Visitor
 from streamrec.models.ties import tie_rank
 
 
-class EngineView:
+class EngineView(State):
     """Computes rows when they are first asked for. Valid until the engine's facts change.
 
     After `engine.derived.settle_thresholds()` it gives what a settled store holds.

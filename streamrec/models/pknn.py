@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row, Scores, State, Visitor, sum_rows
+from streamrec.models.state import Array, Kind, Scores, State, Visitor
 
 
 def background(item_users: Any, all_users: int, c: float) -> Any:
@@ -43,8 +43,7 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     An item that no row mentions still has its bias, which rises with popularity.
     """
     settings = state.settings.pknn
-    rows = state.rows(Kind.NEIGHBOURS, visitor.newest(state.settings.max_history))
-    items, sums = sum_rows([*rows, Row(popular, np.zeros(len(popular)), 0.0)], state.size)
+    items, sums = state.sum_of(Kind.NEIGHBOURS, visitor.newest(state.settings.max_history), popular)
     y = background(np.maximum(state.popularity(items), 0), max(state.user_count, 1), settings.c)
     return Scores(items, sums + bias(y, settings.alpha))
 

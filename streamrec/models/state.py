@@ -77,6 +77,11 @@ class State(Protocol):
     def ties(self, items: Array) -> Array:
         """Each item's rank among equal scores."""
 
+    def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> "Scores":
+        """The sum of these rows. The `listed` items are in it even if no row has them."""
+        rows = self.rows(kind, numbers)
+        return sum_rows([*rows, Row(listed, np.zeros(len(listed)), 0.0)], self.size)
+
 
 class Scores(NamedTuple):
     """Distinct items and their scores. The caller may change `values`; 0 means no opinion."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row
+from streamrec.models.state import Array, Kind, Row, State
 from streamrec.models.ties import tie_rank
 from streamrec.store import codec
 from streamrec.store.connection import Client, call, values_in
@@ -19,7 +19,7 @@ _MOST_CHANGES = 256
 _NUMBER_MASK = (1 << codec.CODE_SHIFT) - 1
 
 
-class StoredState:
+class StoredState(State):
     """The `State` of one generation of one shard. Not for several threads at once."""
 
     def __init__(self, client: Client, keys: Keys, head: Head) -> None:
