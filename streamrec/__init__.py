@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from streamrec.errors import StreamrecError
     from streamrec.events.entries import CatalogueEntry
     from streamrec.serving.async_reader import AsyncReader
+    from streamrec.evaluation.replaying import replay
     from streamrec.serving.reader import Reader
     from streamrec.serving.results import Recommendation, Recommendations
 
@@ -18,6 +19,7 @@ _HOMES = {
     "Recommendation": "serving.results",
     "Recommendations": "serving.results",
     "StreamrecError": "errors",
+    "replay": "evaluation.replaying",
 }
 __all__ = [
     "AsyncReader",

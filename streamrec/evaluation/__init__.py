@@ -1,0 +1,1 @@
+"""Replays, offline protocols, baselines, tuning and the report."""

@@ -1,0 +1,113 @@
+"""Lists from the production scoring, while the engine stands still and histories move on."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from streamrec.engine.engine import Engine
+from streamrec.engine.jit import kernel
+from streamrec.engine.ragged import offsets_of
+from streamrec.engine.view import EngineView
+from streamrec.evaluation.learner import Learner
+from streamrec.models.registry import model_named
+from streamrec.models.settings import duration
+from streamrec.models.state import NO_ITEMS, NO_ROW, Array, Kind, Row, Scores, Visitor
+from streamrec.serving.ranking import Filter, rank
+
+# Fills the places of a list for which no item was left.
+NO_ITEM = -1
+
+
+class Requests(NamedTuple):
+    """Lists to make: for each user, with her history as it was before a place in the log."""
+
+    users: Array
+    places: Array
+
+    def take(self, chosen: Array | slice) -> "Requests":
+        return Requests(self.users[chosen], self.places[chosen])
+
+
+def empty_lists(*shape: int) -> Array:
+    return np.full(shape, NO_ITEM, np.int32)
+
+
+def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n: int) -> Array:
+    """Item numbers by model, request and position, from what the learner has learned."""
+    data, engine = learner.data, learner.engine
+    retain = duration(engine.settings.retain) if engine.settings.retain else 0
+    users = np.unique(requests.users)
+    stop = int(requests.places.max(initial=0))
+    histories = [data.history(user, stop) for user in users.tolist()]
+    view = _View(engine, data.events.items[np.concatenate([NO_ITEMS, *histories])])
+    decay = {}
+    if any(model_named(model).needs_decay for model in models):
+        known = users[engine.facts.history_sizes[users] > 0]
+        decay = dict(zip(known.tolist(), view.rows(Kind.DECAY, known), strict=True))
+    lists = empty_lists(len(models), len(requests.users), n)
+    # One user's requests follow each other, so that each sum can build on the last.
+    for at in requests.users.argsort(kind="stable").tolist():
+        user = int(requests.users[at])
+        history = data.history(user, requests.places[at], retain)
+        visitor = Visitor(data.events.items[history], decay.get(user, NO_ROW))
+        for row, model in enumerate(models):
+            items = rank(view, visitor, model, n, Filter(visitor.history)).items
+            lists[row, at, : len(items)] = items
+    return lists
+
+
+class _Packed(NamedTuple):
+    """Neighbour rows back to back, with the start and the size of each by item."""
+
+    starts: Array
+    sizes: Array
+    items: Array
+    weights: Array
+
+
+@kernel
+def _add_rows(rows: _Packed, numbers: Array, sums: Array) -> None:
+    for number in numbers:
+        start, stop = rows.starts[number], rows.starts[number] + rows.sizes[number]
+        weights = rows.weights[start:stop]
+        for n, item in enumerate(rows.items[start:stop]):
+            sums[item] += weights[n]
+
+
+class _View(EngineView):
+    """A settled view that sums long histories quickly. They hold only `expected` items."""
+
+    def __init__(self, engine: Engine, expected: Array) -> None:
+        engine.derived.settle_thresholds()
+        super().__init__(engine)
+        self._expected = np.unique(expected)
+        self._everything = np.arange(self.size)
+        self._summed, self._sums = NO_ITEMS, np.zeros(self.size)
+
+    def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> Scores:
+        if kind != Kind.NEIGHBOURS or 8 * self._packed.sizes[numbers].sum() < self.size:
+            return super().sum_of(kind, numbers, listed)
+        if np.array_equal(numbers[1:], self._summed):
+            _add_rows(self._packed, numbers[:1].copy(), self._sums)
+        else:
+            self._sums[:] = 0
+            _add_rows(self._packed, numbers[::-1].copy(), self._sums)
+        self._summed = numbers
+        return Scores(self._everything, self._sums.copy())
+
+    @cached_property
+    def _packed(self) -> _Packed:
+        rows: list[Row] = self.rows(Kind.NEIGHBOURS, self._expected)
+        starts, sizes = np.zeros((2, self.size), np.int64)
+        sizes[self._expected] = [len(row.items) for row in rows]
+        starts[self._expected] = offsets_of(sizes[self._expected])[:-1]
+        items, weights, _ = zip(*rows, strict=True)
+        # The engine's weights are 32-bit, so nothing is lost.
+        return _Packed(
+            starts,
+            sizes,
+            np.concatenate(items, dtype=np.uint32, casting="unsafe"),
+            np.concatenate(weights, dtype=np.float32),
+        )
