@@ -1,5 +1,6 @@
 """Ids are text, and each id has one spelling."""
 
+import math
 import re
 from collections.abc import Sequence
 from numbers import Integral
@@ -45,7 +46,9 @@ def checked_id(value: object) -> str:
 
 
 def is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, str) and value.strip() in _MISSING)
+    if isinstance(value, str):
+        return value.strip() in _MISSING
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def already_clean(values: Sequence[Any]) -> bool:

@@ -47,9 +47,11 @@ class Mapper:
 
     def __init__(self, settings: InputSettings, ratings: bool = False) -> None:
         self.preset = PRESETS[settings.preset]
-        removals = self.preset.removals if settings.removals is None else settings.removals
-        self.removals = {type_key(name) for name in removals}
+        self.removals = {type_key(name) for name in settings.removals or self.preset.removals}
         self.events = {type_key(name) for name in settings.events or self.preset.events}
+        if not settings.removals:
+            # A type that the user counts is not one of the preset's removals.
+            self.removals -= self.events
         self.roles = ["user", "item", "time"]
         self.roles += ["type"] * bool(self.events or self.removals) + ["rating"] * ratings
         given = {role: getattr(settings, role) for role in self.roles}

@@ -56,7 +56,9 @@ class MessageDecoder:
 
         def locate(at: int) -> tuple[str, str]:
             record, value = live[at], values[at]
-            readable = value[:1] == _FRAMED and not isinstance(objects[at], Unusable)
+            # Ids must show in the content as they are, neither as Avro nor in escapes.
+            encoded = value[:1] == _FRAMED or b"\\u" in value
+            readable = encoded and not isinstance(objects[at], Unusable)
             text = _json(objects[at]) if readable else value[: 4 * CONTENT_LENGTH]
             return f"{record.topic}:{record.partition}:{record.offset}", text.decode(
                 errors="replace"

@@ -26,9 +26,9 @@ class InputSettings(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[str, ...], Meta(description="Event types that count; empty: all, or the preset's")
     ] = ()
     removals: Annotated[
-        tuple[str, ...] | None,
-        Meta(description="Event types that take an interaction back, such as a refund"),
-    ] = None
+        tuple[str, ...],
+        Meta(description="Event types that take an interaction back; empty: the preset's"),
+    ] = ()
     preset: Annotated[
         Literal["segment", "rudderstack", "ga4", "debezium"] | None,
         Meta(description="A known format: segment, rudderstack, ga4 or debezium"),

@@ -13,7 +13,7 @@ from streamrec.errors import SettingsError
 from streamrec.events.limits import MESSAGE_SIZE
 
 # Characters read at a time, which bounds a batch.
-BLOCK = 2**19
+BLOCK = 2**18
 _SAMPLE = 4 * 2**20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
@@ -29,7 +29,7 @@ class TextFile(NamedTuple):
         return io.TextIOWrapper(open_bytes(self.path), self.encoding, "surrogateescape")
 
     def blocks(self) -> Iterator[str]:
-        """Whole lines, without the last line end. A line past the size limit is cut, and still past it."""
+        """Whole lines, without the last line end. An overlong line is cut just past the limit."""
         with self.open() as text:
             while block := text.read(BLOCK):
                 block += (rest := text.readline(MESSAGE_SIZE + 1))

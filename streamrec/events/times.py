@@ -33,7 +33,7 @@ _UNITS = {
 # An epoch number below these is in seconds, milliseconds or microseconds; above, in nanoseconds.
 _MAGNITUDES = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": float("inf")}
 _LONGEST = 100
-_NO_VALUE = ("nan", "NaT", "<NA>")
+_NO_VALUE = ("NaT", "<NA>")
 _LAST_MILLISECOND = 253_402_300_799_999
 _NUMBER = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]*)?(?:[eE][-+]?[0-9]{1,2})?")
 _GROUPED_NUMBER = re.compile(
@@ -142,7 +142,7 @@ class TimeReader:
         return np.rint(scaled).astype(np.int64) if scaled.dtype.kind == "f" else scaled
 
     def _any(self, value: object) -> int:
-        # pandas has three more ways to say "no value".
+        # pandas has two more ways to say "no value".
         if is_missing(value) or (type(value) not in (str, int) and str(value) in _NO_VALUE):
             raise Unusable("is missing")
         if isinstance(value, datetime):

@@ -17,6 +17,13 @@ def test_a_log_shows_its_mapping_events_and_rejections(cli):
     assert "2 events, 0 removals, 0 ignored, 1 rejected" in result.stdout
 
 
+def test_event_types_can_be_set_as_text(cli):
+    log = "user,item,time,event\na,x,1,buy\na,x,2,return\na,x,3,view\n"
+    settings = ("--set", "input.events=buy,like", "--set", "input.removals=return")
+    counts = json.loads(cli("check", "-", "--json", *settings, input=log).stdout)["counts"]
+    assert counts == {"events": 1, "removals": 1, "ignored": 1, "rejected": 0}
+
+
 def test_a_wrong_column_gets_one_line(cli):
     result = cli("check", "-", "--item", "product", input=LOG)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)

@@ -43,5 +43,5 @@ def test_these_are_no_ids(value):
 
 
 def test_the_module_is_light():
-    code = "import sys, streamrec.events.ids; sys.exit('duckdb' in sys.modules or 'dateutil' in sys.modules)"
+    code = "import sys, streamrec.events.ids; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

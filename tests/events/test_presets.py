@@ -33,7 +33,7 @@ def test_settings_win_over_a_preset(decode):
         preset="segment",
         item="properties.song",
         events=("Song Played",),
-        removals=(),
+        removals=("Song Unliked",),
     )
     assert (result.events, result.removals, result.ignored) == ([("anon", "a", SECONDS)], [], 1)
 
