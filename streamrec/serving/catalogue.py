@@ -1,6 +1,7 @@
 """Changing the catalogue, for the command line and for HTTP alike."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from streamrec.errors import InputError
 from streamrec.events.entries import CatalogueChange, checked_change
@@ -11,7 +12,8 @@ from streamrec.store.connection import Client
 
 
 def change_catalogue(settings: Settings, client: Client, entries: Iterable[CatalogueChange]) -> int:
-    """Returns the number of items, once the next read will see the changes.
+    """Returns the number of items, once the next read will see the changes and Kafka, if the
+    settings name one, has them.
 
     If one entry is unusable, nothing changes. Of two values for one field, the later counts.
     """
@@ -19,6 +21,11 @@ def change_catalogue(settings: Settings, client: Client, entries: Iterable[Catal
     catalogue = StoredCatalogue(client, settings.namespace)
     stamp = catalogue.next_stamp()
     stamped = [Stamped(stamp, change) for change in changes]
+    if settings.kafka and stamped:
+        # Imported here, since the Kafka client is slow to load.
+        from streamrec.stream.control import publish_catalogue
+
+        publish_catalogue(settings, stamped)
     catalogue.apply(stamped)
     return len(stamped)
 
@@ -32,6 +39,7 @@ def _one_for_each_item(entries: Iterable[CatalogueChange]) -> Iterable[Catalogue
             raise InputError(f"The catalogue is unchanged: in entry {place}, {problem}") from None
         if earlier := changes.get(change.item):
             both = zip(earlier, change, strict=True)
-            change = change._make(old if new is None else new for old, new in both)
+            values: list[Any] = [old if new is None else new for old, new in both]
+            change = CatalogueChange(*values)
         changes[change.item] = change
     return changes.values()

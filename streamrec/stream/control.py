@@ -1,21 +1,28 @@
 """The control topic, where commands such as `forget` outlive a rewind of Redis.
 
 It is compacted and has one partition. A key is a command's opaque code, and a value its cut-off.
+Changes to the catalogue are kept there too.
 """
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from streamrec.engine.tombstones import names_a_pair
 from streamrec.errors import StreamrecError
 from streamrec.settings import Settings
-from streamrec.store.writer import Writer
+from streamrec.store.catalogue import Stamped
+from streamrec.stream.catalogue import KEY_PREFIX, CatalogueKeeper, change_in, message_of
 from streamrec.stream.clients import explained, open_admin
+from streamrec.stream.patience import patiently
 from streamrec.stream.positions import Start
 from streamrec.stream.sender import Message, Sender
 from streamrec.stream.source import Source
 from streamrec.stream.topics import Topic, control_topic_name, describe
+
+if TYPE_CHECKING:
+    from streamrec.store.writer import Writer
 
 log = logging.getLogger("streamrec")
 _PATIENCE = 5.0
@@ -29,10 +36,17 @@ def publish(settings: Settings, commands: Mapping[str, int]) -> None:
         _send(sender, commands)
 
 
+def publish_catalogue(settings: Settings, changes: Sequence[Stamped]) -> None:
+    """Like `publish`, for changes to the catalogue."""
+    with _open_sender(settings) as sender:
+        for start in range(0, len(changes), _BATCH):
+            sender.send(map(message_of, changes[start : start + _BATCH]))
+
+
 class Control:
     """Keeps a loaded writer and the control topic in step, each gaining what the other has."""
 
-    def __init__(self, settings: Settings, writer: Writer, on_wait: Callable[[], None]) -> None:
+    def __init__(self, settings: Settings, writer: "Writer", on_wait: Callable[[], None]) -> None:
         self._settings = settings
         self._writer = writer
         self._on_wait = on_wait
@@ -43,6 +57,7 @@ class Control:
         self._in_topic: dict[str, int] = {}
         self._unpublished: dict[str, int] = {}
         self._retry_at = 0.0
+        self._catalogue = CatalogueKeeper(settings)
 
     def catch_up(self) -> None:
         """Reads the whole topic. Must come before any event, or a forgotten user would return."""
@@ -50,6 +65,7 @@ class Control:
         with open_admin(self._settings) as admin, explained(self._settings, "list the topics"):
             self._topic = describe(admin, [name]).get(name)
         self._in_topic = {}
+        self._catalogue.start_over()
         if self._topic:
             # What compaction or an operator removed is published again below.
             self._source = self._source or Source(self._settings, Start(accept_gap=True))
@@ -66,7 +82,7 @@ class Control:
 
     def step(self, topic: Topic | None) -> None:
         """Applies the commands that have come since. `topic` is the latest that Kafka showed."""
-        if topic and topic != self._topic:
+        if topic and (topic != self._topic or self._catalogue.has_lost_changes()):
             self.catch_up()
             self._topic = topic
         if self._source and (commands := self._read(self._source, wait=0)):
@@ -76,14 +92,18 @@ class Control:
         self._serve_inbox()
 
     def close(self) -> None:
-        for client in (self._source, self._sender):
+        for client in (self._source, self._sender, self._catalogue):
             if client:
                 client.close()
 
     def _read(self, source: Source, wait: float) -> dict[str, int]:
         commands: dict[str, int] = {}
+        changes = []
         for record in source.read(_BATCH, wait):
             try:
+                if record.key.startswith(KEY_PREFIX):
+                    changes.append(change_in(record.value))
+                    continue
                 code, cutoff = record.key.decode(), int(record.value)
                 # What the engine cannot parse would stop every consumer, at every start.
                 names_a_pair(code)
@@ -92,6 +112,8 @@ class Control:
                 continue
             self._in_topic[code] = cutoff
             commands[code] = max(cutoff, commands.get(code, cutoff))
+        if changes:
+            patiently(lambda: self._catalogue.apply(changes), self._on_wait)
         return commands
 
     def _erase_new(self, commands: Mapping[str, int]) -> None:

@@ -15,7 +15,7 @@ class StreamSettings(Struct, frozen=True, forbid_unknown_fields=True):
         str, Meta(description="Topic that gets a copy of each rejected message")
     ] = ""
     control_topic: Annotated[
-        str, Meta(description="Topic of `forget` commands; if empty, streamrec.NAMESPACE.control")
+        str, Meta(description="Topic of commands; if empty, streamrec.NAMESPACE.control")
     ] = ""
     group: Annotated[
         str, Meta(description="Group that lag monitors watch; if empty, streamrec.NAMESPACE")
