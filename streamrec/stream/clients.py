@@ -6,7 +6,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
-from kafka.errors import AuthorizationError, KafkaError, KafkaTimeoutError, RetriableError
+from kafka.errors import (
+    AuthorizationError,
+    KafkaError,
+    KafkaTimeoutError,
+    RetriableError,
+    UnknownBrokerIdError,
+)
 from kafka.net.compat import KafkaNetClient
 
 from streamrec.errors import SettingsError, StreamrecError, Unavailable
@@ -38,7 +44,8 @@ def explained(settings: Settings, action: str) -> Iterator[None]:
     except KafkaError as error:
         kind: type[StreamrecError] = KafkaRefused
         cause, advice = _one_line(error, settings), "See the broker's log."
-        if isinstance(error, RetriableError):
+        # A partition without a leader names the broker -1.
+        if isinstance(error, RetriableError | UnknownBrokerIdError):
             kind = Unavailable
             advice = "Check that the brokers are up, at the addresses that they advertise."
         elif isinstance(error, AuthorizationError):

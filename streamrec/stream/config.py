@@ -21,8 +21,8 @@ _DEFAULTS = {
     "metrics_enabled": False,
     "isolation_level": "read_committed",
     # A fetch is unpacked whole, so these bound memory and how far one partition can run ahead.
-    "max_partition_fetch_bytes": 128 << 10,
-    "fetch_max_bytes": 2 << 20,
+    "max_partition_fetch_bytes": 512 << 10,
+    "fetch_max_bytes": 4 << 20,
     # A sender flushes when it has nothing more to add, so lingering delays no message.
     "linger_ms": 100,
     "batch_size": 64 << 10,

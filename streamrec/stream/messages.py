@@ -21,11 +21,11 @@ def to_messages(batch: EventBatch) -> Iterator[Message]:
     for user, item, time in zip(batch.users, batch.items, _iso(batch.times), strict=True):
         yield Message(user.encode(), _encode({"user": user, "item": item, "time": time}))
     times = _iso(np.array([removal.until for removal in batch.removals], np.int64))
-    for (user, item, _), time in zip(batch.removals, times, strict=True):
-        if user is None or item is None:
+    for removal, time in zip(batch.removals, times, strict=True):
+        if removal.user is None or removal.item is None:
             raise ValueError("Removing a whole user or item is a command, and no message")
-        value = {"user": user, "item": item, "time": time, "removed": True}
-        yield Message(user.encode(), _encode(value), [_REMOVAL])
+        value = {"user": removal.user, "item": removal.item, "time": time, "removed": True}
+        yield Message(removal.user.encode(), _encode(value), [_REMOVAL])
 
 
 class RecordDecoder(MessageDecoder):

@@ -1,10 +1,11 @@
 """Where reading resumes: the offsets that Redis holds, checked against what Kafka still has."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import TopicPartition
+from kafka.admin import OffsetSpec
 from msgspec import Struct
 
 from streamrec.errors import InputError
@@ -12,6 +13,8 @@ from streamrec.stream.topics import Topic
 
 log = logging.getLogger("streamrec")
 Offsets = dict[TopicPartition, int]
+# The offsets at a record time or an `OffsetSpec`; negative where no record is that late.
+LookUp = Callable[[list[TopicPartition], int], Offsets]
 
 
 class TopicPosition(Struct):
@@ -47,11 +50,14 @@ class Start:
     accept_gap: bool = False
 
     def offsets(
-        self, client: KafkaConsumer, topic: Topic, stored: TopicPosition | None, ends: Offsets
+        self, look_up: LookUp, topic: Topic, stored: TopicPosition | None, ends: Offsets
     ) -> Offsets:
-        earliest = client.beginning_offsets(topic.partitions)
+        if stored is None and self.since is not None:
+            found = look_up(topic.partitions, self.since)
+            return {p: ends[p] if offset < 0 else offset for p, offset in found.items()}
+        earliest = look_up(topic.partitions, OffsetSpec.EARLIEST)
         if stored is None:
-            return earliest if self.since is None else self._first_since(client, topic, ends)
+            return earliest
         if stored.id and topic.id and stored.id != topic.id:
             self.meet_gap(f"The topic {topic.name} was deleted and created again since it was read")
             return earliest
@@ -72,10 +78,6 @@ class Start:
         if not self.accept_gap:
             raise Gap(what)
         log.warning("%s. Going on from the earliest message that Kafka has.", what)
-
-    def _first_since(self, client: KafkaConsumer, topic: Topic, ends: Offsets) -> Offsets:
-        found = client.offsets_for_times(dict.fromkeys(topic.partitions, self.since))
-        return {p: found[p].offset if found[p] else ends[p] for p in topic.partitions}
 
 
 def _describe_gap(partition: TopicPartition, offset: int, earliest: int, end: int) -> str:

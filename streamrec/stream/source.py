@@ -4,14 +4,18 @@ import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
+from functools import partial
 
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import OffsetSpec
 from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import LogTruncationError, OffsetOutOfRangeError
 
 from streamrec.settings import Settings
-from streamrec.stream.clients import explained, open_consumer
+from streamrec.stream.clients import explained, open_admin, open_consumer
 from streamrec.stream.positions import Offsets, Start, TopicPosition
 from streamrec.stream.topics import Topic, event_topics
+from streamrec.stream.unpacking import unpack_quickly
 
 _BULK = 1000
 _PEEK_SECONDS = 10
@@ -28,6 +32,7 @@ class Source:
         self._settings = settings
         self._start = start
         self._client = open_consumer(settings)
+        unpack_quickly(self._client)
         self._topics: dict[str, Topic] = {}
         self._fetched: list[ConsumerRecord] = []
         # The offset after the last record that was fetched, and after the last handed out.
@@ -40,12 +45,13 @@ class Source:
         """Reads the topics from the stored offsets. Call it again when a topic has changed."""
         self._topics = {topic.name: topic for topic in topics}
         partitions = [p for topic in self._topics.values() for p in topic.partitions]
-        self._client.assign(partitions)
-        offsets = {}
-        with explained(self._settings, f"find the offsets of {', '.join(self._topics)}"):
-            self.ends = self._client.end_offsets(partitions)
+        offsets: Offsets = {}
+        with open_admin(self._settings) as admin:
+            look_up = partial(self._look_up, admin)
+            self.ends = look_up(partitions, OffsetSpec.LATEST)
             for name, topic in self._topics.items():
-                offsets |= self._start.offsets(self._client, topic, stored.get(name), self.ends)
+                offsets |= self._start.offsets(look_up, topic, stored.get(name), self.ends)
+        self._client.assign(partitions)
         for partition, offset in offsets.items():
             self._client.seek(partition, offset)
         self._fetched, self._fetched_to, self.offsets = [], dict(offsets), offsets
@@ -116,15 +122,25 @@ class Source:
             self._fetched += records
 
     def _meet_gap(self, error: Exception) -> None:
-        stored = self.positions()
-        if isinstance(error, LogTruncationError):
-            for topic, number in error.divergent_offsets:
-                self._start.meet_gap(f"Kafka lost messages of {topic}:{number} that were read")
-                partition = self._topics[topic].partitions[number]
-                stored[topic].offsets[number] = self._client.beginning_offsets([partition])[
-                    partition
-                ]
-        self.follow(event_topics(self._settings), stored)
+        topics, stored = event_topics(self._settings), self.positions()
+        # A re-created topic looks truncated too, and `follow` has the better message for it.
+        if isinstance(error, LogTruncationError) and topics == self.topics:
+            lost = list(error.divergent_offsets)
+            where = f"{lost[0].topic}:{lost[0].partition}"
+            self._start.meet_gap(f"Kafka lost messages of {where} that were already read")
+            with open_admin(self._settings) as admin:
+                for partition, offset in self._look_up(admin, lost, OffsetSpec.EARLIEST).items():
+                    stored[partition.topic].offsets[partition.partition] = offset
+        self.follow(topics, stored)
+
+    def _look_up(
+        self, admin: KafkaAdminClient, partitions: list[TopicPartition], when: int
+    ) -> Offsets:
+        # The consumer's own look-ups silently leave out a partition whose leader it doesn't know.
+        isolation = self._client.config["isolation_level"]
+        with explained(self._settings, f"find the offsets of {partitions[0].topic}"):
+            found = admin.list_partition_offsets(dict.fromkeys(partitions, when), isolation)
+        return {partition: found[partition].offset for partition in partitions}
 
 
 def peek(settings: Settings, limit: int) -> list[ConsumerRecord]:

@@ -65,7 +65,7 @@ def event_topics(settings: Settings) -> list[Topic]:
                 raise InputError(
                     f"Kafka at {settings.kafka} has no topic {name} that this user may read: {hint}"
                 )
-    return list(found.values())
+    return [found[name] for name in names]
 
 
 def ensure_topic(
