@@ -27,7 +27,7 @@ print(sum(map(len, read_logs(sys.argv[1:], InputSettings()))))
 
 
 def measure(ratings: Path = ML_1M) -> dict[str, float]:
-    """Medians of wall time. The rate is that of the slower spelling of time, ISO 8601 or epoch."""
+    """Medians. The rate is per CPU second, for the slower of ISO 8601 and epoch times."""
     return {
         "csv_seconds": csv_seconds(ratings),
         "messages_per_second": min(message_rate(ratings, iso) for iso in (True, False)),
@@ -63,10 +63,10 @@ def message_rate(ratings: Path, iso: bool) -> float:
     decoder = MessageDecoder(InputSettings())
     rates = []
     for _ in range(RUNS):
-        start = time.perf_counter()
+        start = time.process_time()
         batches = (decoder.decode(records[at : at + BATCH]) for at in range(0, len(rows), BATCH))
         assert sum(map(len, batches)) == len(rows)
-        rates.append(len(rows) / (time.perf_counter() - start))
+        rates.append(len(rows) / (time.process_time() - start))
     return statistics.median(rates)
 
 

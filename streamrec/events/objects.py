@@ -70,7 +70,7 @@ class ObjectReader:
         if self._mapper.preset.unwrap or set(map(type, objects)) != {dict}:
             return None
         with suppress(Unusable, KeyError):
-            shapes = [()] if self._fixed else set(map(tuple, objects))
+            shapes = [()] if self._fixed else _shapes(objects)
             mappings = [self._mapping(dict.fromkeys(keys)) for keys in shapes]
             mapping = mappings[0]
             places = list(chain(*mapping.values()))
@@ -133,6 +133,12 @@ class ObjectReader:
             pair = [clean_id(first_value(mapping[role], (), (row,))) for role in ("user", "item")]
             return pair if all(pair) else None
         return None
+
+
+def _shapes(objects: Sequence[Object]) -> Iterable[Iterable[str]]:
+    """The different sets of outer keys. There is usually one, which is quicker to prove."""
+    keys = set().union(*objects)
+    return [objects[0]] if min(map(len, objects)) == len(keys) else set(map(tuple, objects))
 
 
 def _fields(row: Object) -> tuple[Path, ...]:

@@ -15,7 +15,7 @@ from streamrec.events.limits import MESSAGE_SIZE
 # Characters read at a time, which bounds a batch.
 BLOCK = 2**18
 _SAMPLE = 4 * 2**20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
 class TextFile(NamedTuple):
@@ -51,7 +51,8 @@ def text_file(path: Path, encoding: str | None) -> TextFile:
         found = chardet.detect(
             stream.read(_SAMPLE), max_bytes=_SAMPLE, include_encodings=_ENCODINGS
         )
-    return TextFile(path, found["encoding"] or "utf-8")
+    # A plain start says nothing about the rest, which is most likely UTF-8.
+    return TextFile(path, (found["encoding"] or "ascii").replace("ascii", "utf-8"))
 
 
 def open_bytes(path: Path) -> IO[bytes]:

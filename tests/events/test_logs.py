@@ -122,6 +122,13 @@ def test_bad_rows_are_set_aside_with_their_lines(read):
     ]
 
 
+@pytest.mark.parametrize("rows", [1, 5, 50])
+def test_a_plain_start_is_not_taken_for_windows_1252(read, monkeypatch, rows):
+    start = "Customer ID;SKU;Date\n" + "17850.0;tent;13/01/2024\n" * rows
+    monkeypatch.setattr(text, "_SAMPLE", len(start))
+    assert read(start + "zoë;tent;13/01/2024\n").events[-1][0] == "zoë"
+
+
 def test_bytes_that_do_not_decode_cost_only_a_row_whose_id_they_are_in(read):
     result = read(b"user,item,time,note\na,x,1,\xe9\n\xe9,x,2,\n", encoding="utf-8")
     assert result.events == [("a", "x", 1)]
