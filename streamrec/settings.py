@@ -5,7 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, inspect
@@ -13,6 +13,8 @@ from msgspec import Meta, Struct, inspect
 from streamrec.errors import SettingsError
 from streamrec.events.settings import InputSettings
 from streamrec.models.settings import ModelSettings
+from streamrec.serving.http.settings import HttpSettings
+from streamrec.serving.settings import MetricsSettings
 from streamrec.stream.settings import StreamSettings
 
 S = TypeVar("S", bound=Struct)
@@ -30,6 +32,11 @@ class Settings(ModelSettings, frozen=True):
     )
     input: InputSettings = InputSettings()
     stream: StreamSettings = msgspec.field(default_factory=StreamSettings)
+    http: HttpSettings = HttpSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    log_format: Annotated[
+        Literal["text", "json"], Meta(description="How `consume` and `serve` write their log")
+    ] = "text"
 
 
 def declared(section: type[Struct] = Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,7 @@ Commands import what they need when they run, so that `--help` and lookups start
 
 import click
 
-from streamrec.cli import catalogue, changes, check, demo, evaluate, inspect, kafka, lookups
+from streamrec.cli import catalogue, changes, check, demo, evaluate, inspect, kafka, lookups, serve
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,6 +17,6 @@ def main() -> None:
     """
 
 
-for module in (demo, kafka, changes, lookups, catalogue, check, evaluate, inspect):
+for module in (demo, kafka, changes, lookups, serve, catalogue, check, evaluate, inspect):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -4,7 +4,6 @@ import click
 
 from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
 from streamrec.cli.output import note, print_json
-from streamrec.errors import SettingsError
 
 _BROKERS = {"kafka": KAFKA["kafka"]}
 
@@ -54,20 +53,10 @@ def remove(call: Call, item: str, user: str | None) -> None:
 
 
 def _take_back(call: Call, user: str | None, item: str | None) -> None:
-    from streamrec.events.ids import clean_id
+    from streamrec.serving.erasure import erase
     from streamrec.store.connection import connect
-    from streamrec.store.removal import take_back, tombstone_for
 
-    if any(given is not None and clean_id(given) is None for given in (user, item)):
-        raise SettingsError("That cannot be an id, so nothing was erased")
-    settings = call.settings
-    client = connect(settings.redis)
-    tombstone = tombstone_for(client, settings.namespace, clean_id(user), clean_id(item))
-    if settings.kafka:
-        from streamrec.stream import control
-
-        control.publish(settings, tombstone)
-    take_back(client, settings.namespace, tombstone)
+    erase(call.settings, connect(call.settings.redis), user, item)
     if call.as_json:
         print_json({"erased": True})
     else:

@@ -1,18 +1,18 @@
 """`streamrec produce` and `streamrec consume`."""
 
 import gc
-import logging
 import signal
-import sys
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import click
 
 from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
-from streamrec.cli.output import note, print_json, printable
+from streamrec.cli.output import note, print_json
 from streamrec.errors import SettingsError
+from streamrec.log_lines import log_to_standard_error
 
 
 @command(KAFKA, COLUMNS)
@@ -65,6 +65,7 @@ def consume(
 
     A second consumer of the same namespace stands by, and takes over if the first dies.
     """
+    from streamrec.serving.consumer_port import reporting
     from streamrec.store.connection import connect
     from streamrec.store.writer import Writer
     from streamrec.stream.consumer import Consumer, Options
@@ -75,10 +76,11 @@ def consume(
     client = connect(settings.redis)
     writer = Writer(client, settings.namespace, call.named_model_settings, role="consumer")
     consumer = Consumer(settings, writer, Options(start, until_settled, skip_unusable))
-    _log_to_standard_error()
+    log_to_standard_error(settings.log_format)
     _collect_garbage_rarely()
     _on_stop_signal(consumer.stop)
-    consumer.run()
+    with reporting(consumer) if settings.metrics.port else nullcontext():
+        consumer.run()
     totals = asdict(consumer.totals)
     if call.as_json:
         print_json(totals)
@@ -120,23 +122,6 @@ def _collect_garbage_rarely() -> None:
     """Each message is several short-lived objects, which at Python's threshold of 700 would
     spend a sixth of the time in the collector."""
     gc.set_threshold(200_000)
-
-
-class _LogLines(logging.Handler):
-    """Writes above a progress bar instead of through it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(printable(self.format(record)), file=sys.stderr)
-
-
-def _log_to_standard_error() -> None:
-    handler = _LogLines()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%F %T"))
-    logger = logging.getLogger("streamrec")
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
 
 
 COMMANDS = [produce, consume]

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from streamrec.log_lines import printable
+
 
 def print_json(value: Any) -> None:
     import msgspec
@@ -21,8 +23,3 @@ def print_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
 
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
-
-
-def printable(value: object) -> str:
-    """Ids come from strangers, so control characters must not reach the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from enum import Enum
 
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
@@ -46,6 +48,13 @@ class Totals:
     ignored: int = 0
 
 
+class Phase(Enum):
+    LOADING = "loading"
+    STANDING_BY = "standing_by"
+    CONSUMING = "consuming"
+    RECOVERING = "recovering"
+
+
 class _Stopped(Exception):
     """Unwinds the consumer from wherever it waits."""
 
@@ -56,6 +65,9 @@ class Consumer:
     def __init__(self, settings: Settings, writer: Writer, options: Options) -> None:
         self.settings, self.writer, self.options = settings, writer, options
         self.totals = Totals()
+        self.phase = Phase.LOADING
+        # Is told how many seconds each commit took.
+        self.on_commit: Callable[[float], None] = lambda _: None
         # With `until_settled`: the end offsets that were seen first.
         self.stops: Offsets | None = None
         self._stopping = False
@@ -88,24 +100,25 @@ class Consumer:
         while True:
             try:
                 self._acquire()
+                self.phase = Phase.LOADING
                 # Before the load, which is costly to repeat while Kafka is down.
                 topics = event_topics(self.settings)
                 self.writer.load()
                 with closing(_Term(self, monitor, dead_letters)) as term:
                     term.resume(topics)
-                    self._started, last_fault = True, ""
+                    self._started, self.phase, last_fault = True, Phase.CONSUMING, ""
                     return term.run()
             except (Fenced, Unavailable) as fault:
                 if isinstance(fault, Unavailable) and not self._started:
                     raise
                 if str(fault) != last_fault:
                     log.warning("%s; will load again from Redis.", str(fault).rstrip("."))
-                last_fault = str(fault)
+                self.phase, last_fault = Phase.RECOVERING, str(fault)
                 self._sleep(1 if isinstance(fault, Unavailable) else _TICK)
 
     def _acquire(self) -> None:
         if not self.writer.acquire():
-            self._started = True
+            self._started, self.phase = True, Phase.STANDING_BY
             log.info("Another process owns the namespace %s. Standing by.", self.settings.namespace)
             while not self.writer.acquire():
                 self._sleep(2 * _TICK)
@@ -214,7 +227,9 @@ class _Term:
             self._stored.topics | source.positions(), self._intake.proven_mapping
         )
         self._stored_lag = source.lag
+        started = time.perf_counter()
         self._writer.write(batch, msgspec.to_builtins(self._stored), self._stored_lag)
+        self._consumer.on_commit(time.perf_counter() - started)
         self._monitor.committed = dict(source.offsets)
         totals.events += len(batch)
         totals.rejected += len(batch.rejected)
