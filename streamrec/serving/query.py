@@ -109,12 +109,12 @@ class Listing:
 
 def text(id_: Id | None) -> str:
     """What cannot be an id is looked up as the empty one, which nobody has."""
-    return clean_id(id_) or ""
+    return "" if id_ is None else clean_id(id_) or ""
 
 
 def texts(ids: Iterable[Id]) -> list[str]:
     """A lone id counts as a list of one, not as its letters."""
-    return [text(ids)] if isinstance(ids, str | int) else list(map(text, ids))
+    return [text(ids)] if isinstance(ids, (str, int)) else list(map(text, ids))
 
 
 def known_numbers(state: StoredState, items: Sequence[str]) -> Array:
@@ -124,7 +124,7 @@ def known_numbers(state: StoredState, items: Sequence[str]) -> Array:
 
 
 def checked_count(name: str, count: int, least: int) -> int:
-    if not isinstance(count, int | Integral) or count < least:
+    if not isinstance(count, (int, Integral)) or count < least:
         raise SettingsError(f"{name} must be a whole number, {least} or more, not {count!r}")
     return int(count)
 

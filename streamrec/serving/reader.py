@@ -23,6 +23,7 @@ from streamrec.serving.shelves import Shelves
 from streamrec.store.cache import StoredState
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, connect
+from streamrec.store.direct import direct
 from streamrec.store.keys import Keys
 from streamrec.store.reading import ShardReading
 
@@ -41,7 +42,7 @@ class Reader:
     """
 
     def __init__(self, redis: str | Client = DEFAULT_URL, namespace: str = "streamrec") -> None:
-        client = connect(redis, timeout=5.0) if isinstance(redis, str) else redis
+        client = direct(connect(redis, timeout=5.0)) if isinstance(redis, str) else redis
         self._reading = ShardReading(client, Keys(namespace))
         self._catalogue = StoredCatalogue(client, namespace)
         self._shelves = Shelves(self._catalogue)
@@ -89,7 +90,7 @@ class Reader:
 
             return Listing(state, self._shelves, query).ranked_by(ranking, visitors[0].history)
 
-        return self._reading.read([text(user)], lookup)
+        return self._reading.read([text(user)], lookup, with_decay=False)
 
     def trending(
         self, n: int = 10, *, user: Id | None = None, **filters: Unpack[Filters]
@@ -125,7 +126,7 @@ class Reader:
         def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
             return list(filter(None, state.names(visitors[0].newest(count).tolist())))
 
-        return self._reading.read([text(user)], lookup)
+        return self._reading.read([text(user)], lookup, with_decay=False)
 
     def catalogue(self, items: Iterable[Id]) -> dict[str, CatalogueEntry]:
         """The entries of those items that have a title or a category, or are hidden."""
@@ -152,4 +153,4 @@ class Reader:
             listing = Listing(state, self._shelves, query)
             return [listing.of(visitor, items) for visitor in visitors]
 
-        return self._reading.read(users, lookup)
+        return self._reading.read(users, lookup, with_decay=query.needs_decay)

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row, State
+from streamrec.models.state import Array, Kind, Row, Scores, State, sum_rows
 from streamrec.models.ties import tie_rank
 from streamrec.store import codec
 from streamrec.store.connection import Client, call, values_in
 from streamrec.store.head import GenerationGone, Head, decode_head, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
-_MOST_BYTES = 256_000_000
+_MOST_BYTES = 400_000_000
 _BYTES_PER_ROW = 400
+# From this much in the rows, a sum is quicker in an array of all items.
+_DENSE_BYTES_PER_ITEM = 2
+# Few enough that the arrays in between stay in the processor's cache.
+_ROWS_AT_ONCE = 128
 _MOST_UNKNOWN = 50_000
 # Further behind than this, a fresh start is cheaper than reading the change list.
 _MOST_CHANGES = 256
@@ -30,17 +34,19 @@ class StoredState(State):
         self.stored_head = b""  # the head's bytes, to spare decoding them while they stay the same
         self.user_count = head.users
         self.catalogue_version: bytes | None = None  # as it was read with the head
+        self._rewinds = 0
         self._clear()
         self._grow(head.item_numbers)
 
     @property
     def numbering(self) -> object:
         """While this stays equal, no item number comes to mean another item."""
-        return self.head.generation, self.head.epoch
+        return self.head.generation, self.head.epoch, self._rewinds
 
     def advance(self, head: Head) -> None:
         """Moves on to a head of the same generation, and drops what has changed since."""
         behind = head.version - self.head.version
+        self._rewinds += behind < 0
         if head.epoch != self.head.epoch or not 0 <= behind <= _MOST_CHANGES:
             self._clear()
         elif behind:
@@ -55,8 +61,22 @@ class StoredState(State):
         try:
             return list(map(cached.__getitem__, wanted))
         except KeyError:
-            self._fetch_rows(kind, wanted)
+            for number, value in zip(wanted, self._stored(kind, wanted), strict=True):
+                if number not in cached:
+                    cached[number] = codec.decode_row(value)
             return list(map(cached.__getitem__, wanted))
+
+    def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> Scores:
+        """Joining stored rows as bytes is several times faster than joining their arrays."""
+        values = self._stored(kind, numbers.tolist())
+        if sum(map(len, values)) < self.size * _DENSE_BYTES_PER_ITEM:
+            joined = Row(*_joined(values), 0.0)
+            return sum_rows([joined, Row(listed, np.zeros(len(listed)), 0.0)], self.size)
+        sums = np.zeros(self.size)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            items, weights = _joined(values[start : start + _ROWS_AT_ONCE])
+            np.add.at(sums, items, weights.astype(np.float64))
+        return Scores(np.arange(self.size), sums)
 
     def popularity(self, items: Array) -> Array:
         if self._any_stale:
@@ -66,22 +86,22 @@ class StoredState(State):
     def hashes(self, items: Array) -> Array:
         """An item's hash never changes, so a stale page will do if it has the item."""
         hashes = self._hashes[items]
-        if not hashes.all():
+        if np.count_nonzero(hashes) < len(hashes):
             self._fetch_pages(items[hashes == 0])
             hashes = self._hashes[items]
         return hashes
 
     def ties(self, items: Array) -> Array:
-        return tie_rank(self.hashes(items))
+        ties = self._ties[items]
+        return ties if np.count_nonzero(ties) == len(ties) else tie_rank(self.hashes(items))
 
     def names(self, items: list[int]) -> list[str | None]:
         """None for an item that has been removed."""
-        if missing := [item for item in items if item not in self._names]:
-            names = values_in(self._client, self.keys.item_names, missing)
-            if None in names:
-                self.fetch([])
-            self._names.update(zip(missing, (n and n.decode() for n in names), strict=True))
-        return list(map(self._names.__getitem__, items))
+        try:
+            return list(map(self._names.__getitem__, items))
+        except KeyError:
+            self._fetch_names([item for item in items if item not in self._names])
+            return list(map(self._names.__getitem__, items))
 
     def numbers(self, names: Sequence[str]) -> list[int | None]:
         """None for an unknown item."""
@@ -92,14 +112,16 @@ class StoredState(State):
     def fetch(self, keys: list[bytes]) -> list[bytes | None]:
         """Values with the head, since a missing value may mean that the generation is gone."""
         stored_head, *values = call(self._client, "MGET", self._shard_keys.head, *keys)
-        head = decode_head(stored_head, self._shard_keys)
-        if head.generation != self.head.generation:
-            raise GenerationGone
-        # The values may be newer than our head, and name items that it does not know.
-        self._grow(head.item_numbers)
+        if stored_head != self.stored_head:
+            head = decode_head(stored_head, self._shard_keys)
+            if head.generation != self.head.generation:
+                raise GenerationGone
+            # The values may be newer than our head, and name items that it does not know.
+            self._grow(head.item_numbers)
         return values
 
     def _clear(self) -> None:
+        self._values: dict[int, dict[int, bytes]] = {kind: {} for kind in Kind}
         self._rows: dict[int, dict[int, Row]] = {kind: {} for kind in Kind}
         self._names: dict[int, str | None] = {}
         self._numbers: dict[str, int] = {}
@@ -107,6 +129,7 @@ class StoredState(State):
         self._bytes = self.size = 0
         self._users = np.zeros(0, np.int32)
         self._hashes = np.zeros(0, np.uint64)
+        self._ties = np.zeros(0)
         self._stale_pages = np.zeros(0, np.bool_)
         self._any_stale = True
 
@@ -117,6 +140,7 @@ class StoredState(State):
         if pages > len(self._stale_pages):
             self._users = padded(self._users, 2 * pages * codec.PAGE_SIZE)
             self._hashes = padded(self._hashes, 2 * pages * codec.PAGE_SIZE)
+            self._ties = padded(self._ties, 2 * pages * codec.PAGE_SIZE)
             self._stale_pages = padded(self._stale_pages, 2 * pages)
         self._stale_pages[self.size // codec.PAGE_SIZE : pages] = self._any_stale = True
         self.size = size
@@ -130,14 +154,25 @@ class StoredState(State):
             return
         last = versions.index((version + 1) % 2**32)
         changes = b"".join(entry[4:] for entry in entries[max(last + 1 - behind, 0) : last + 1])
-        for code in np.frombuffer(changes, codec.NUMBER).tolist():
-            kind, number = code >> codec.CODE_SHIFT, code & _NUMBER_MASK
+        codes = np.frombuffer(changes, codec.NUMBER)
+        kinds, numbers = codes >> codec.CODE_SHIFT, codes & _NUMBER_MASK
+        for kind in np.bincount(kinds).nonzero()[0].tolist():
+            changed = numbers[kinds == kind]
             if kind == codec.GONE_ITEM:
-                self._numbers.pop(self._names.pop(number, None) or "", None)
+                for number in changed.tolist():
+                    self._numbers.pop(self._names.pop(number, None) or "", None)
             elif kind == codec.PAGE:
-                self._stale_pages[number : number + 1] = self._any_stale = True
-            elif (row := self._rows[kind].pop(number, None)) is not None:
-                self._bytes -= _size_of(row)
+                self._stale_pages[changed[changed < len(self._stale_pages)]] = True
+                self._any_stale = True
+            else:
+                self._drop_rows(kind, changed.tolist())
+
+    def _fetch_names(self, items: list[int]) -> None:
+        values = values_in(self._client, self.keys.item_names, items)
+        if None in values:
+            self.fetch([])
+        names = (value.decode() if value else None for value in values)
+        self._names.update(zip(items, names, strict=True))
 
     def _fetch_numbers(self, names: list[str]) -> None:
         values = zip(names, values_in(self._client, self.keys.item_numbers, names), strict=True)
@@ -150,32 +185,55 @@ class StoredState(State):
         self._numbers.update(found)
         self._names.update(zip(found.values(), found, strict=True))
 
+    def _drop_rows(self, kind: int, numbers: list[int]) -> None:
+        values, rows = self._values[kind], self._rows[kind]
+        for number in values.keys() & numbers:
+            self._bytes -= _size_of(values.pop(number))
+            rows.pop(number, None)
+
+    def _stored(self, kind: Kind, numbers: list[int]) -> list[bytes]:
+        """Rows as they are stored."""
+        cached = self._values[kind]
+        try:
+            return list(map(cached.__getitem__, numbers))
+        except KeyError:
+            self._fetch_rows(kind, numbers)
+            return list(map(cached.__getitem__, numbers))
+
     def _fetch_rows(self, kind: Kind, wanted: list[int]) -> None:
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
-            for held in self._rows.values():
+            for held in (*self._values.values(), *self._rows.values()):
                 held.clear()
-        cached = self._rows[kind]
+        cached = self._values[kind]
         missing = list(set(wanted).difference(cached))
-        rows = list(map(codec.decode_row, self.fetch(numbered(self.keys.rows[kind], missing))))
-        cached.update(zip(missing, rows, strict=True))
-        self._bytes += sum(map(_size_of, rows))
+        values = [value or b"" for value in self.fetch(numbered(self.keys.rows[kind], missing))]
+        cached.update(zip(missing, values, strict=True))
+        self._bytes += sum(map(_size_of, values))
 
     def _fetch_pages(self, items: Array) -> None:
         if not len(items):
             return
-        pages = np.unique(items // codec.PAGE_SIZE).tolist()
+        pages = np.bincount(items // codec.PAGE_SIZE).nonzero()[0].tolist()
         for page, value in zip(pages, self.fetch(numbered(self.keys.page, pages)), strict=True):
             table, start = np.frombuffer(value or b"", codec.ITEM), page * codec.PAGE_SIZE
             self._users[start : start + codec.PAGE_SIZE] = -1
             self._users[start : start + len(table)] = table["users"]
-            self._hashes[start : start + len(table)] = table["hash"]
+            if len(table) and not self._ties[start + len(table) - 1]:
+                self._hashes[start : start + len(table)] = table["hash"]
+                self._ties[start : start + len(table)] = tie_rank(table["hash"])
         self._stale_pages[pages] = False
         self._any_stale = bool(self._stale_pages.any())
 
 
-def _size_of(row: Row) -> int:
-    return 2 * row.weights.nbytes + _BYTES_PER_ROW
+def _joined(values: list[bytes]) -> tuple[Array, Array]:
+    table = np.frombuffer(b"".join(values), codec.WEIGHTED)
+    return table["item"], table["weight"]
+
+
+def _size_of(value: bytes) -> int:
+    """With room for the decoded row, which takes twice as much."""
+    return 3 * len(value) + _BYTES_PER_ROW
 
 
 def padded(array: Array, size: int) -> Array:

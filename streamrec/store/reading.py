@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap, zip_longest
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamrec.store.head import GenerationGone, decode_head, read_head
 from streamrec.store.keys import Keys, named
 
 T = TypeVar("T")
+Lookup = Callable[[StoredState, list[Visitor]], T]
 _TRIES = 5
 _USERS_AT_ONCE = 1_000
 
@@ -26,11 +28,11 @@ class ShardReading:
         self._lock = threading.RLock()
         self._state: StoredState | None = None
 
-    def read(self, users: Sequence[str], lookup: Callable[[StoredState, list[Visitor]], T]) -> T:
+    def read(self, users: Sequence[str], lookup: Lookup[T], *, with_decay: bool = True) -> T:
         """Calls `lookup` with the state and the users as they are now. It may be called again."""
         for _ in range(_TRIES):
             try:
-                return self._read(list(users), lookup)
+                return self._read(list(users), lookup, with_decay)
             except GenerationGone:
                 self._state = None
         raise GenerationGone
@@ -63,17 +65,19 @@ class ShardReading:
 
         return self.read([user], lookup)
 
-    def _read(self, users: list[str], lookup: Callable[[StoredState, list[Visitor]], T]) -> T:
+    def _read(self, users: list[str], lookup: Lookup[T], with_decay: bool) -> T:
         state = self._state
         if state is None:
             state = self._state = StoredState(
                 self._client, self._keys, read_head(self._client, self._keys)
             )
-        keys = named(state.keys.history, users) + named(state.keys.rows[Kind.DECAY], users)
+        keys = named(state.keys.history, users)
+        if with_decay:
+            keys += named(state.keys.rows[Kind.DECAY], users)
         stored_head, catalogue_version, *values = call(
             self._client, "MGET", self._keys.head, self._keys.catalogue_version, *keys
         )
-        visitors = list(map(_visitor, values[: len(users)], values[len(users) :]))
+        visitors = list(starmap(_visitor, zip_longest(values[: len(users)], values[len(users) :])))
         with self._lock:
             if stored_head != state.stored_head:
                 self._advance(state, stored_head)
