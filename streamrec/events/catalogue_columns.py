@@ -44,7 +44,7 @@ class CatalogueMapper(Mapper):
 
     def for_columns(self, columns: Sequence[str], presumed: dict[str, int]) -> dict[str, list[int]]:
         headless = columns[0].startswith("column 1 (")
-        if presumed and len(columns) == 3 and not self.named:
+        if presumed and len(columns) == 3 and not (self.named or _starts_with_digit(columns[2])):
             chosen = {"item": 0, "title": 1, "categories": 2}  # as MovieLens has it
         elif headless or self.recognises(columns):
             chosen = self._choose(columns)
@@ -83,6 +83,11 @@ class CatalogueMapper(Mapper):
 
     def _describe(self, names: dict[str, str]) -> None:
         self.description = ", ".join(f"{role} = {name}" for role, name in names.items())
+
+
+def _starts_with_digit(unnamed_column: str) -> bool:
+    """Tells a log's column of times from categories, by the first value that its name shows."""
+    return unnamed_column.partition("(")[2][:1].isdigit()
 
 
 def _usual(role: str, columns: Sequence[str], taken: set[int]) -> int | None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from streamrec.models.pknn import background
 from streamrec.models.registry import FALLBACK, model_named
 from streamrec.models.state import NO_ITEMS, Array, Kind, Scores, State, Visitor, best_first
 
@@ -53,8 +54,14 @@ def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter)
     model = model_named(model_name)
     if model.needs_history and not len(visitor.history):
         return top(state, Scores(NO_ITEMS, np.zeros(0)), model_name, n, shown)
-    popular = most_popular(state, n, shown) if model.needs_popular else NO_ITEMS
-    ranked = top(state, model.score(state, visitor, popular), model_name, n, shown)
+    wanted = n
+    while True:
+        popular = most_popular(state, wanted, shown) if model.needs_popular else NO_ITEMS
+        scores = model.score(state, visitor, popular)
+        if len(popular) < wanted or not _is_capped(state, popular[-1:]):
+            break
+        wanted *= 2
+    ranked = top(state, scores, model_name, n, shown)
     if model.shown_as:
         ranked.scores[:] = model.shown_as(np.array(ranked.scores)).tolist()
     return ranked
@@ -92,6 +99,13 @@ def most_popular(state: State, n: int, shown: Filter) -> Array:
 def by_popularity(state: State, items: Array, n: int) -> Array:
     """The n most popular of these items, without those that have no events."""
     return items[best_first(items, state.popularity(items) + 1, n, state.ties)]
+
+
+def _is_capped(state: State, item: Array) -> bool:
+    """At pknn's cap less popular items tie with this one, and pages would overlap without them."""
+    users, c = state.popularity(item).item(), state.settings.pknn.c
+    everyone = max(state.user_count, 1)
+    return background(users, everyone, c) < c * users / everyone
 
 
 def _passing(state: State, items: Array, shown: Filter) -> Array:
