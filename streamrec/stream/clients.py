@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.errors import (
     AuthorizationError,
+    KafkaConnectionError,
     KafkaError,
     KafkaTimeoutError,
     RetriableError,
@@ -54,32 +55,37 @@ def explained(settings: Settings, action: str) -> Iterator[None]:
 
 
 def _open(client: Any, settings: Settings) -> Any:
-    config = client_config(settings, client) | {"kafka_client": _Network}
-    with _ConnectionErrors() as errors:
+    def network(**config: Any) -> KafkaNetClient:
+        # A client that fails to connect would leave its thread and sockets behind.
+        return unless_opened.enter_context(closing(_network(**config)))
+
+    config = client_config(settings, client) | {"kafka_client": network}
+    with _ConnectionErrors() as errors, ExitStack() as unless_opened:
         try:
-            return client(**config)
+            opened = client(**config)
         except RetriableError as error:
             raise Unavailable(
                 f"Cannot connect to Kafka at {settings.kafka} "
-                f"({_one_line(errors.last or error, settings)}). Start it, or fix --kafka "
-                "and the TLS or SASL settings in stream.client."
+                f"({_one_line(errors.cause or error, settings)}). Start it, or fix --kafka "
+                "or the TLS settings, user and password in stream.client."
             ) from None
         except (KafkaError, ValueError, TypeError) as error:
             raise SettingsError(
                 f"Fix --kafka or the settings in stream.client: {_one_line(error, settings)}"
             ) from None
+        unless_opened.pop_all()
+    return opened
 
 
 def _one_line(error: BaseException, settings: Settings) -> str:
     return " ".join(without_secrets(str(error), settings).split())[:200]
 
 
-class _Network(KafkaNetClient):
-    """kafka-python 3.0 drops `allow_auto_create_topics`, and would revive a deleted topic."""
-
-    def __init__(self, **config: Any) -> None:
-        super().__init__(**config)
-        self.cluster.config["allow_auto_create_topics"] = False
+def _network(**config: Any) -> KafkaNetClient:
+    network = KafkaNetClient(**config)
+    # kafka-python 3.0 does not pass this setting on, and would bring a deleted topic back.
+    network.cluster.config["allow_auto_create_topics"] = False
+    return network
 
 
 class _Producer(KafkaProducer):
@@ -94,13 +100,17 @@ class _ConnectionErrors(logging.Handler):
     """A failed first connection raises only a timeout; the cause, such as a wrong password, is
     in kafka-python's log."""
 
-    last: BaseException | None = None
+    cause: BaseException | None = None
     _logger = logging.getLogger("kafka.net.manager")
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, KafkaTimeoutError):
-                self.last = argument
+            # A refused login often shows as no more than a closed socket.
+            vague = self.cause and isinstance(argument, KafkaConnectionError)
+            if isinstance(argument, Exception) and not (
+                vague or isinstance(argument, KafkaTimeoutError)
+            ):
+                self.cause = argument
 
     def __enter__(self) -> "_ConnectionErrors":
         self._logger.addHandler(self)

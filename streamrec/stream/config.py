@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -99,6 +100,8 @@ def _typed(name: str, value: Any) -> Any:
         return tuple(map(int, re.findall(r"\d+", str(value)))) or None
     if name in ("security_protocol", "sasl_mechanism"):
         return str(value).upper()
+    if name.endswith("file") and not Path(value).is_file():
+        raise ValueError(f"there is no file {value}")
     if name in _NUMBERS_WITHOUT_DEFAULT:
         return msgspec.convert(value, int, strict=False)
     if isinstance(default, bool | int | float):

@@ -38,9 +38,9 @@ def test_names_may_have_dots():
 
 @pytest.mark.parametrize("client", [KafkaConsumer, KafkaProducer, KafkaAdminClient])
 def test_each_client_gets_only_its_own_settings(client):
-    found = config(client, compression_type="lz4", check_crcs="false", ssl_cafile="ca.pem")
+    found = config(client, compression_type="lz4", check_crcs="false", ssl_cafile=__file__)
     assert found.keys() <= client.DEFAULT_CONFIG.keys()
-    assert (found["ssl_cafile"], found["bootstrap_servers"]) == ("ca.pem", ["a:1", "b:2"])
+    assert (found["ssl_cafile"], found["bootstrap_servers"]) == (__file__, ["a:1", "b:2"])
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,7 @@ def test_each_client_gets_only_its_own_settings(client):
     [
         ({"sasl_plain_pasword": "hunter2"}, "did you mean sasl_plain_password"),
         ({"fetch_max_wait_ms": "soon"}, "stream.client.fetch_max_wait_ms"),
+        ({"ssl_cafile": "none.pem"}, "there is no file none.pem"),
         ({"acks": "0"}, "cannot be changed"),
         ({"auto_offset_reset": "latest"}, "use --from"),
     ],

@@ -1,26 +1,43 @@
 """Servers that die, or that want a password. Each is this module's own."""
 
+import threading
+
 import pytest
+from kafka import KafkaAdminClient
+from kafka.admin import (
+    ACL,
+    ACLFilter,
+    ACLOperation,
+    ACLPermissionType,
+    ResourcePattern,
+    ResourceType,
+)
 from redis import Redis
 
 from streamrec.errors import Unavailable
 from streamrec.settings import override
+from streamrec.store.connection import connect
+from streamrec.store.removal import take_back, tombstone_for
+from streamrec.stream.clients import open_admin
 from streamrec.stream.sender import Sender
 from tests.stream.support import consume, distinct_events, eventually, running, send, wait_for
 from tools import servers
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ana="right-secret";'
+AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 
 
 @pytest.fixture(scope="module")
 def broker():
-    """Has a second listener, which wants SASL."""
+    """Has a second listener, which wants SASL and grants no rights by default."""
     server = servers.Kafka()
     server.secured = f"{servers.HOST}:{servers.free_port()}"
     server.properties["listeners"] += f",SECURED://{server.secured}"
     server.properties["listener.security.protocol.map"] += ",SECURED:SASL_PLAINTEXT"
     server.properties["sasl.enabled.mechanisms"] = "PLAIN"
     server.properties["listener.name.secured.plain.sasl.jaas.config"] = LOGIN
+    server.properties["authorizer.class.name"] = AUTHORIZER
+    server.properties["super.users"] = "User:ANONYMOUS"
     with server:
         yield server
 
@@ -36,15 +53,34 @@ def logging_in(job, broker, password):
     return override(job, {"kafka": broker.secured, "stream": {"client": client}})
 
 
-def test_sasl_settings_reach_every_client(job, broker):
+def test_a_user_who_may_only_read_can_consume_and_forget(job, broker, topic, caplog):
+    send(override(job, {"kafka": broker.address}), distinct_events(10))
+    on_topic = ResourcePattern(ResourceType.TOPIC, topic)
+    with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
+        admin.create_acls(
+            [ACL("User:ana", "*", ACLOperation.READ, ACLPermissionType.ALLOW, on_topic)]
+        )
+        eventually(
+            lambda: admin.describe_acls(
+                ACLFilter(None, None, ACLOperation.ANY, ACLPermissionType.ANY, on_topic)
+            )[0]
+        )
     job = logging_in(job, broker, "right-secret")
-    send(job, distinct_events(10))
-    assert consume(job).events == 10
+    with running(job), connect(job.redis) as client:
+        wait_for(job, users=10)
+        take_back(client, job.namespace, tombstone_for(client, job.namespace, "u1", None))
+        wait_for(job, users=9)
+        eventually(lambda: "Lag monitors will not see this consumer" in caplog.text)
+    assert "NOT in the control topic" in caplog.text
 
 
 def test_a_wrong_password_is_named_and_not_shown(job, broker):
-    with pytest.raises(Unavailable, match="SaslAuthenticationFailed") as refusal:
-        consume(logging_in(job, broker, "wrong-secret"))
+    threads = set(threading.enumerate())
+    with pytest.raises(
+        Unavailable, match=r"SaslAuthenticationFailed|socket disconnected.*password"
+    ) as refusal:
+        open_admin(logging_in(job, broker, "wrong-secret"))
+    assert set(threading.enumerate()) <= threads
     assert "wrong-secret" not in str(refusal.value)
 
 
