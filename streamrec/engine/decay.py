@@ -14,9 +14,10 @@ from numba.extending import intrinsic
 
 from streamrec.engine.best import put_best
 from streamrec.engine.facts import Facts
+from streamrec.engine.histories import histories_and_windows
 from streamrec.engine.jit import Array, grown, helper, kernel, scratch
 from streamrec.engine.ragged import Ragged
-from streamrec.engine.table import Rows
+from streamrec.engine.table import Rows, Table
 from streamrec.events.batch import DAY
 from streamrec.models import timepop
 from streamrec.models.settings import ModelSettings
@@ -108,7 +109,7 @@ def _list_candidates(
 @helper
 def _list_precursors(tables: tuple, users: Array, choice: tuple, work: _Scratch) -> Array:
     """The precursors of any of the users, each with a bit in `work.lanes` for whose she is."""
-    _, windows, timelines = tables
+    _, windows, _, timelines = tables
     cap, tau, _ = choice
     candidates = np.empty(len(work.overlaps) + 1, np.uint32)
     precursors = np.empty(len(work.overlaps) + 1, np.uint32)
@@ -133,7 +134,7 @@ def _fill(
     tables: tuple, weights: _Weights, choice: tuple, hashes: Array, work: _Scratch, out: Ragged
 ) -> None:
     """Writes each user's best unseen items."""
-    events, windows, _ = tables
+    events, _, windows, _ = tables
     sums, listed = work.sums, work.listed
     touched, items = np.empty(len(listed) + 1, np.uint32), np.empty(len(listed) + 1, np.uint32)
     values = np.empty(len(listed) + 1, np.float64)
@@ -179,6 +180,20 @@ class Decay:
 
     def rows(self, users: Array) -> Ragged:
         """The best `timepop.keep` unseen items of each user."""
+        return self._rows(users, self._facts.events, self._facts.windows)
+
+    def rows_after(self, events: Ragged) -> Ragged:
+        """The same for visitors with these events, which the facts need not have yet."""
+        facts, own, windows = self._facts, Table(np.int64), Table(np.int64)
+        own.grow(len(events.rows))
+        own.put(events)
+        windows.grow(len(events.rows))
+        windows.put(
+            histories_and_windows(own, events.rows, facts.max_history, facts.item_numbers)[1]
+        )
+        return self._rows(events.rows, own, windows)
+
+    def _rows(self, users: Array, events: Table, windows: Table) -> Ragged:
         facts, settings = self._facts, self._settings
         keep = min(settings.timepop.keep, facts.item_numbers)
         work = _Scratch(
@@ -187,7 +202,7 @@ class Decay:
             scratch("lane_sums", facts.item_numbers * LANES, np.float32),
             scratch("listed", facts.item_numbers, np.bool_),
         )
-        tables = facts.events.view, facts.windows.view, facts.timelines.view
+        tables = events.view, windows.view, facts.windows.view, facts.timelines.view
         choice = settings.max_precursors, float(settings.timepop.tau), keep
         out = Ragged.empty(users, len(users) * keep, np.float32)
         _fill(tables, self._weights(), choice, facts.items.hashes, work, out)
