@@ -5,9 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamrec.errors import StreamrecError
+    from streamrec.evaluation.fitted import Baseline, Interactions
+    from streamrec.evaluation.memory import Recommender
+    from streamrec.evaluation.offline import evaluate
+    from streamrec.evaluation.replaying import replay
+    from streamrec.evaluation.tuning import tune
     from streamrec.events.entries import CatalogueEntry
     from streamrec.serving.async_reader import AsyncReader
-    from streamrec.evaluation.replaying import replay
     from streamrec.serving.reader import Reader
     from streamrec.serving.results import Recommendation, Recommendations
 
@@ -19,15 +23,26 @@ _HOMES = {
     "Recommendation": "serving.results",
     "Recommendations": "serving.results",
     "StreamrecError": "errors",
+    "Baseline": "evaluation.fitted",
+    "Interactions": "evaluation.fitted",
+    "Recommender": "evaluation.memory",
+    "evaluate": "evaluation.offline",
     "replay": "evaluation.replaying",
+    "tune": "evaluation.tuning",
 }
 __all__ = [
     "AsyncReader",
+    "Baseline",
     "CatalogueEntry",
+    "Interactions",
     "Reader",
     "Recommendation",
     "Recommendations",
+    "Recommender",
     "StreamrecError",
+    "evaluate",
+    "replay",
+    "tune",
 ]
 
 

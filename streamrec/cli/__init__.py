@@ -5,7 +5,18 @@ Commands import what they need when they run, so that `--help` and lookups start
 
 import click
 
-from streamrec.cli import catalogue, changes, check, demo, evaluate, inspect, kafka, lookups, serve
+from streamrec.cli import (
+    apply,
+    catalogue,
+    changes,
+    check,
+    demo,
+    evaluate,
+    inspect,
+    kafka,
+    lookups,
+    serve,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,6 +28,6 @@ def main() -> None:
     """
 
 
-for module in (demo, kafka, changes, lookups, serve, catalogue, check, evaluate, inspect):
+for module in (demo, kafka, changes, lookups, serve, catalogue, check, evaluate, apply, inspect):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,5 +1,7 @@
 """Commands that measure models on a log. They need no server."""
 
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +12,7 @@ from streamrec.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from streamrec.evaluation.results import Evaluation
+    from streamrec.evaluation.tables import Table
 
 
 def _in_a_folder(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
@@ -34,6 +37,34 @@ _CUTOFFS = click.option(
 _REPORT = click.option(
     "--report", type=_OUTPUT, callback=_in_a_folder, help="Also write one HTML page."
 )
+
+
+_RATING = {
+    "input.rating": click.Option(
+        ["--rating", "rating_column"], metavar="COLUMN", help="Name or position of the rating."
+    )
+}
+
+
+def _protocol(default: str) -> Callable[[Any], Any]:
+    """The options that say what is held out, and what counts as a hit."""
+    options = [
+        click.option(
+            "--split",
+            metavar="NAME",
+            help=f"random, leave-one-out, leave-last-out or time. [default: {default}]",
+        ),
+        click.option("--holdout", default=0.2, show_default=True, help="Share that is held out."),
+        click.option("--seed", default=0, type=click.IntRange(0, 2**32 - 1), help="[default: 0]"),
+        click.option(
+            "--at",
+            metavar="TIME",
+            help="Where a time split is. [default: where most users have 15 before and 5 after]",
+        ),
+        click.option("--relevant-from", type=float, help="The lowest rating that is a hit."),
+        click.option("--graded", is_flag=True, help="A higher rating gains more."),
+    ]
+    return lambda function: reduce(lambda made, option: option(made), options[::-1], function)
 
 
 @command(COLUMNS)
@@ -76,6 +107,70 @@ def replay(
     _show(call, result, report)
 
 
+@command(COLUMNS, _RATING)
+@click.argument("logs", metavar="[LOG]...", nargs=-1)
+@_MODELS
+@_CUTOFFS
+@_protocol("random")
+@click.option("--train", metavar="LOG", help="The training part, instead of a LOG to split.")
+@click.option("--test", metavar="LOG", help="The test part that goes with --train.")
+@_REPORT
+def evaluate(call: Call, logs: tuple[str, ...], report: Path | None, **options: Any) -> None:
+    """Measure models offline, as papers do: train once, then one list for each test user."""
+    from streamrec.evaluation import offline
+
+    result = offline.evaluate(logs or None, settings=call.settings, notify=note, **options)
+    _show(call, result, report)
+
+
+@command(COLUMNS, _RATING)
+@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.option(
+    "--model",
+    metavar="NAME[:OPTION=VALUE,...]",
+    help="The model to tune; its options stay fixed. [default: the default model]",
+)
+@click.option("-n", default=10, show_default=True, help="The cut-off of the NDCG to raise.")
+@click.option("--budget", default="60s", show_default=True, help="Time to search, such as 10m.")
+@click.option("--trials", type=click.IntRange(1), help="Stop after this many, if time is left.")
+@_protocol("none: predict next events, as in replay")
+@click.option(
+    "-o",
+    "--output",
+    default="streamrec.toml",
+    show_default=True,
+    type=_OUTPUT,
+    callback=_in_a_folder,
+    help="The config to write. One that exists keeps its other settings.",
+)
+def tune(
+    call: Call, logs: tuple[str, ...], model: str | None, output: Path, **options: Any
+) -> None:
+    """Search for better settings on a log, and write them as a config."""
+    from streamrec.evaluation import tables, tuning
+    from streamrec.models.registry import DEFAULT_MODEL
+
+    # An output that cannot take the result is refused before the search.
+    tuning.read_config(output)
+    tuned = tuning.tune(
+        logs, model or DEFAULT_MODEL, settings=call.settings, notify=note, **options
+    )
+    if tuned.settings:
+        tuned.write_config(output)
+    if call.as_json:
+        print_json(tuned.as_json() | {"config": str(output) if tuned.settings else None})
+        return
+    click.echo(f"The best of {tuned.trials:,} trials is --model {tuned.model}")
+    _print(tables.tuned(tuned.as_json()))
+    if tuned.settings:
+        note(f"Wrote {output}. Give it to ingest, consume or apply as --config {output}")
+
+
+def _print(table: "Table") -> None:
+    click.echo(f"\n{table.title}")
+    print_table([table.header, *table.rows], indent="  ")
+
+
 def _show(call: Call, result: "Evaluation", report: Path | None) -> None:
     from streamrec.evaluation import tables
 
@@ -85,11 +180,10 @@ def _show(call: Call, result: "Evaluation", report: Path | None) -> None:
     else:
         click.echo(tables.summary(found))
         for table in tables.tables(found):
-            click.echo(f"\n{table.title}")
-            print_table([table.header, *table.rows], indent="  ")
+            _print(table)
     if report:
         result.write_report(report)
         note(f"Wrote the report to {report}.")
 
 
-COMMANDS = [replay]
+COMMANDS = [replay, evaluate, tune]

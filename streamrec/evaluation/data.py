@@ -1,9 +1,9 @@
 """A whole log in memory, in the order in which it is replayed."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,10 +44,14 @@ class Dataset:
         ratings = None if self.ratings is None else self.ratings[chosen]
         return Dataset(self.users, self.items, self.events.take(chosen), ratings)
 
+    def sizes(self) -> dict[str, int]:
+        users, items = (len(np.unique(column)) for column in self.events[:2])
+        return {"events": len(self), "users": users, "items": items}
+
     @cached_property
     def pairs(self) -> Array:
         """One number for each combination of user and item."""
-        return self.events.users * self.item_numbers + self.events.items
+        return self.events.users << 32 | self.events.items
 
     @cached_property
     def repeated_at(self) -> Array:
@@ -71,16 +75,18 @@ class Dataset:
         return np.bincount(self.events.items[self.is_first], minlength=self.item_numbers)
 
     def history(self, user: int, before: int, retain: int = 0) -> Array:
-        """The place of the user's last event with each item, of those before a place.
+        """Of `places_of`, her last event with each item."""
+        hers = self.places_of(user, before, retain)
+        return hers[self.repeated_at[hers] >= before]
 
-        With `retain`, events older than that many microseconds have expired.
-        """
+    def places_of(self, user: int, before: int, retain: int = 0) -> Array:
+        """The user's events before a place, except those older than `retain` microseconds."""
         offsets, places = self._by_user
         hers = places[offsets[user] : offsets[user + 1]]
         hers = hers[: hers.searchsorted(before)]
         if retain:
             hers = hers[self.events.times[hers] >= self.events.times[before - 1] - retain]
-        return hers[self.repeated_at[hers] >= before]
+        return hers
 
     @cached_property
     def history_lengths(self) -> Array:
@@ -102,7 +108,7 @@ def batches_of(
 ) -> Iterator[EventBatch]:
     if hasattr(source, "columns"):
         return read_frame(source, settings, ratings=ratings)
-    paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+    paths = [source] if isinstance(source, str | Path) else list(source)
     return read_logs(paths, settings, ratings=ratings, notify=notify)
 
 

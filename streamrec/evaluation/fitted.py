@@ -9,10 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from streamrec.engine.jit import kernel
-from streamrec.engine.ragged import offsets_of
 from streamrec.errors import SettingsError
 from streamrec.evaluation.data import Dataset
-from streamrec.evaluation.frozen import Requests, empty_lists
+from streamrec.evaluation.frozen import NO_ITEM, Requests, empty_lists
 from streamrec.models.state import Array
 from streamrec.models.ties import tie_rank
 
@@ -20,10 +19,11 @@ _SCORES_AT_ONCE = 1 << 22
 
 
 @dataclass(frozen=True)
-class Past:
-    """What a model may learn from: each user's first event with each item, in time order.
+class Interactions:
+    """Users' distinct items: entry n says that `users[n]` had `items[n]` at `times[n]`.
 
-    Users and items are numbers, which index `user_ids` and `item_ids`. Times are in microseconds.
+    Users and items are numbers, which index `user_ids` and `item_ids`. Each user's entries are in
+    time order, and times are microseconds since the epoch.
     """
 
     users: Array
@@ -47,21 +47,15 @@ class Past:
 class Baseline(Protocol):
     """Any model that can be fitted and can score. Evaluation filters, ranks and measures."""
 
-    def fit(self, past: Past) -> None:
-        """Learns from scratch. A replay calls this again and again, with ever more events."""
+    def fit(self, past: Interactions) -> None:
+        """Learns from scratch, from first times. Items are numbered from the most popular down."""
 
-    def score(self, users: Array, histories: Sequence[Array]) -> Array:
+    def score(self, histories: Interactions) -> Array:
         """Scores by user and item, dense or sparse; higher is better.
 
-        A history is the user's item numbers, oldest first. It may be newer than the fit.
+        Items have the numbers of the fit, and their last times. Users are numbered afresh, one for
+        each list: histories are newer than the fit, and one id may come several times.
         """
-
-
-def history_matrix(histories: Sequence[Array], item_numbers: int) -> sparse.csr_matrix:
-    """Histories by items, with 1 for each item in a history."""
-    offsets = offsets_of(np.array([len(history) for history in histories]))
-    entries = np.ones(offsets[-1], np.float32), np.concatenate(histories), offsets
-    return sparse.csr_matrix(entries, (len(histories), item_numbers))
 
 
 def fitted_lists(model: Baseline, data: Dataset, learned: int, requests: Requests, n: int) -> Array:
@@ -72,41 +66,64 @@ def fitted_lists(model: Baseline, data: Dataset, learned: int, requests: Request
     lists = empty_lists(len(requests.users), n)
     if not learned:
         return lists
-    firsts = data.events.take(data.is_first[:learned].nonzero()[0])
-    model.fit(Past(*firsts, tuple(data.users.names), tuple(data.items.names)))
-    known, users = np.unique(firsts.items, return_counts=True)
-    by_popularity = known[np.lexsort((tie_rank(data.items.hashes[known]), -users))]
-    step = max(_SCORES_AT_ONCE // data.item_numbers, 1)
+    fit = _Fit(model, data, learned)
+    step = max(_SCORES_AT_ONCE // len(fit.items), 1)
     for start in range(0, len(lists), step):
-        part = requests.take(slice(start, start + step))
-        histories = [data.events.items[data.history(*request)] for request in zip(*part)]  # noqa: B905
-        scores = _scores(model, part.users, histories, data.item_numbers)
-        scores[history_matrix(histories, data.item_numbers).nonzero()] = np.nan
-        _fill_best(scores, by_popularity, lists[start : start + step])
-    return lists
+        part = slice(start, start + step)
+        _fill_best(fit.scores(requests.take(part)), lists[part])
+    return np.where(lists == NO_ITEM, lists, fit.items[lists])
 
 
-def _scores(model: Baseline, users: Array, histories: list[Array], item_numbers: int) -> Array:
-    scores = np.zeros((len(users), item_numbers))
-    asked = np.flatnonzero([len(history) for history in histories])
-    if len(asked):
-        given = model.score(users[asked], [histories[at] for at in asked])
-        if np.shape(given) != (len(asked), item_numbers):
-            raise SettingsError(
-                f"{type(model).__name__}.score returned the shape {np.shape(given)}: return one "
-                f"row for each user and one column for each item, here {len(asked), item_numbers}"
-            )
-        scores[asked] = sparse.csr_array(given).toarray() if sparse.issparse(given) else given
-    return scores
+class _Fit:
+    """A fitted model. It has its own numbers, so that it sees nothing of later ids."""
+
+    def __init__(self, model: Baseline, data: Dataset, learned: int) -> None:
+        self._model, self._data = model, data
+        users, items, times = data.events.take(data.is_first[:learned].nonzero()[0])
+        known, popularity = np.unique(items, return_counts=True)
+        order = np.lexsort((tie_rank(data.items.hashes[known]), -popularity))
+        self.items = known[order].astype(np.int32)
+        self._numbers = np.full(data.item_numbers, NO_ITEM)
+        self._numbers[self.items] = np.arange(len(known))
+        self._item_ids = data.items.names_of(self.items)
+        _, firsts, rows = np.unique(data.users.hashes[users], True, True)
+        user_ids = data.users.names_of(users[firsts])
+        model.fit(Interactions(rows, self._numbers[items], times, user_ids, self._item_ids))
+
+    def scores(self, requests: Requests) -> Array:
+        """By request and item, with NaN for what she has seen."""
+        data, model = self._data, self._model
+        histories = list(map(data.history, requests.users, requests.places))
+        places = np.concatenate(histories)
+        rows = np.arange(len(histories)).repeat(list(map(len, histories)))
+        items = self._numbers[data.events.items[places]]
+        rows, items, places = (column[items != NO_ITEM] for column in (rows, items, places))
+        scores = np.zeros((len(histories), len(self.items)))
+        if len(rows):
+            asked, users = np.unique(rows, return_inverse=True)
+            ids = data.users.names_of(requests.users[asked]), self._item_ids
+            given = model.score(Interactions(users, items, data.events.times[places], *ids))
+            scores[asked] = _dense(given, (len(asked), len(self.items)), type(model).__name__)
+        scores[rows, items] = np.nan
+        return scores
+
+
+def _dense(scores: sparse.sparray | Array, shape: tuple[int, int], model: str) -> Array:
+    if np.shape(scores) != shape:
+        raise SettingsError(
+            f"{model}.score returned the shape {np.shape(scores)}: return one row for each user "
+            f"and one column for each item, here {shape}"
+        )
+    return sparse.csr_array(scores).toarray() if sparse.issparse(scores) else scores
 
 
 @kernel
-def _fill_best(scores: Array, candidates: Array, lists: Array) -> None:
-    """Writes each row's best candidates. The earlier wins a tie, and NaN is never listed."""
+def _fill_best(scores: Array, lists: Array) -> None:
+    """Writes each row's best columns. The earlier wins a tie; NaN and −∞ are never listed."""
     last = lists.shape[1] - 1
     for row in range(len(scores)):
         mine, best, count, cut = scores[row], lists[row], 0, -np.inf
-        for item in candidates:
+        for item in range(len(mine)):
             if mine[item] > cut:
                 at = min(count, last)
                 while at and mine[best[at - 1]] < mine[item]:

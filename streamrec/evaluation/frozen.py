@@ -8,8 +8,8 @@ import numpy as np
 
 from streamrec.engine.engine import Engine
 from streamrec.engine.jit import kernel
-from streamrec.engine.ragged import offsets_of
-from streamrec.engine.view import EngineView
+from streamrec.engine.ragged import Ragged, offsets_of
+from streamrec.engine.view import EngineView, split_rows
 from streamrec.evaluation.learner import Learner
 from streamrec.models.registry import model_named
 from streamrec.models.settings import duration
@@ -18,6 +18,8 @@ from streamrec.serving.ranking import Filter, rank
 
 # Fills the places of a list for which no item was left.
 NO_ITEM = -1
+_VISITORS_AT_ONCE = 2048
+_DECAY_STEP = 0.05
 
 
 class Requests(NamedTuple):
@@ -36,26 +38,50 @@ def empty_lists(*shape: int) -> Array:
 
 def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n: int) -> Array:
     """Item numbers by model, request and position, from what the learner has learned."""
-    data, engine = learner.data, learner.engine
-    retain = duration(engine.settings.retain) if engine.settings.retain else 0
-    users = np.unique(requests.users)
-    stop = int(requests.places.max(initial=0))
-    histories = [data.history(user, stop) for user in users.tolist()]
-    view = _View(engine, data.events.items[np.concatenate([NO_ITEMS, *histories])])
-    decay = {}
-    if any(model_named(model).needs_decay for model in models):
-        known = users[engine.facts.history_sizes[users] > 0]
-        decay = dict(zip(known.tolist(), view.rows(Kind.DECAY, known), strict=True))
-    lists = empty_lists(len(models), len(requests.users), n)
+    data, stop = learner.data, int(requests.places.max())
+    histories = [data.history(user, stop) for user in np.unique(requests.users).tolist()]
+    view = _View(learner.engine, data.events.items[np.concatenate(histories)])
     # One user's requests follow each other, so that each sum can build on the last.
-    for at in requests.users.argsort(kind="stable").tolist():
-        user = int(requests.users[at])
-        history = data.history(user, requests.places[at], retain)
-        visitor = Visitor(data.events.items[history], decay.get(user, NO_ROW))
-        for row, model in enumerate(models):
-            items = rank(view, visitor, model, n, Filter(visitor.history)).items
-            lists[row, at, : len(items)] = items
+    order = requests.users.argsort(kind="stable")
+    needs_decay = any(model_named(model).needs_decay for model in models)
+    lists = empty_lists(len(models), len(order), n)
+    for start in range(0, len(order), _VISITORS_AT_ONCE):
+        part = order[start : start + _VISITORS_AT_ONCE]
+        visitors = _visitors(learner, requests.take(part), needs_decay)
+        for at, visitor in zip(part.tolist(), visitors, strict=True):
+            for row, model in enumerate(models):
+                items = rank(view, visitor, model, n, Filter(visitor.history)).items
+                lists[row, at, : len(items)] = items
     return lists
+
+
+def _visitors(learner: Learner, requests: Requests, with_decay: bool) -> list[Visitor]:
+    settings, data = learner.engine.settings, learner.data
+    retain = duration(settings.retain) if settings.retain else 0
+    asked = list(zip(requests.users.tolist(), requests.places.tolist(), strict=True))
+    histories = [data.history(user, place, retain) for user, place in asked]
+    decay = [NO_ROW] * len(asked)
+    if with_decay:
+        due = _decay_due(requests.users, np.array(list(map(len, histories))))
+        rows = _decay_rows(learner, [data.places_of(*asked[at], retain) for at in due.nonzero()[0]])
+        decay = [rows[at] for at in due.cumsum() - 1]
+    return [
+        Visitor(data.events.items[history], row)
+        for history, row in zip(histories, decay, strict=True)
+    ]
+
+
+def _decay_due(users: Array, lengths: Array) -> Array:
+    """Decay scores are costly, so between refreshes they follow a long history in steps."""
+    steps = np.log1p(lengths) // np.log1p(_DECAY_STEP)
+    return np.append(True, (np.diff(users) != 0) | (np.diff(steps) != 0))
+
+
+def _decay_rows(learner: Learner, places: list[Array]) -> list[Row]:
+    _, items, times = learner.data.events.take(np.concatenate(places))
+    offsets = offsets_of(np.array(list(map(len, places))))
+    events = Ragged(np.arange(len(places)), offsets, items.astype(np.uint32), times)
+    return split_rows(learner.engine.derived.decay.rows_after(events))
 
 
 class _Packed(NamedTuple):

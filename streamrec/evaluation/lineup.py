@@ -1,5 +1,6 @@
 """The models to compare, from names such as `pknn`, `pknn:k=50` or `itemknn:shrink=10`."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -95,12 +96,14 @@ def _with_options(settings: Settings, section: str, options: Mapping[str, str]) 
 
 
 def _baseline(name: str, options: Mapping[str, str]) -> Baseline:
+    known = [field.name for field in dataclasses.fields(BASELINES[name])]
+    if unknown := sorted(options.keys() - known):
+        raise SettingsError(f"{name} has no option {unknown[0]!r}: it has {', '.join(known)}")
     try:
         return msgspec.convert(options, BASELINES[name], strict=False)
     except msgspec.ValidationError as error:
-        known = ", ".join(field.name for field in msgspec.structs.fields(BASELINES[name]))
         problem = str(error).replace("`", "").replace(" - at $.", " for ")
-        raise SettingsError(f"Fix the options of {name} ({known}): {problem}") from None
+        raise SettingsError(f"Cannot use {name}: {problem}") from None
 
 
 def _own(path: str, options: Mapping[str, str]) -> Baseline:

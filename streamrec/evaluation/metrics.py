@@ -1,6 +1,7 @@
 """Accuracy of single lists, diversity of many, and how sure their means are."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Truth:
 
     def __init__(self, gains: sparse.csr_array) -> None:
         self._gains = gains
-        self.relevant = np.diff(gains.indptr)
+        self.items, self.relevant = gains.indices, np.diff(gains.indptr)
 
     @staticmethod
     def of_items(items: Array, item_numbers: int) -> "Truth":
@@ -110,7 +111,7 @@ def length_bands(lengths: Array) -> Iterator[tuple[str, Array]]:
     bands = np.searchsorted(starts, lengths, side="right") - 1
     names = [
         str(start) if stop == start + 1 else f"{start}–{stop - 1}"
-        for start, stop in zip(starts, starts[1:], strict=False)
+        for start, stop in pairwise(starts)
     ] + [f"{starts[-1]}+"]
     for band in np.unique(bands).tolist():
         yield names[band], bands == band

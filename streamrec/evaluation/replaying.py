@@ -15,6 +15,7 @@ from streamrec.evaluation.lineup import Given, Models, Production, lineup, setti
 from streamrec.evaluation.metrics import Truth, checked_cutoffs
 from streamrec.evaluation.results import Replay
 from streamrec.evaluation.schedule import Block, Every
+from streamrec.evaluation.study import Study
 from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Array
@@ -43,6 +44,8 @@ def replay(
     """
     chosen, cutoffs = settings_from(settings), checked_cutoffs(n)
     entrants = lineup(models, chosen)
+    if studied := [label for label, model in entrants.items() if isinstance(model, Study)]:
+        raise SettingsError(f"{studied[0]} is for study and cannot stream: use it with evaluate")
     given = [refresh_every] if isinstance(refresh_every, int | str) else refresh_every
     refit, *intervals = map(schedule.checked, [refit_every, *(given or ["auto"])])
     data = log if isinstance(log, Dataset) else load([log], chosen.input, notify=notify)[0]
@@ -136,12 +139,10 @@ class _Run:
 
 
 def _about(data: Dataset, scored: Array) -> dict[str, Any]:
-    items, first_places = np.unique(data.events.items, return_index=True)
+    first_places = np.unique(data.events.items, return_index=True)[1]
     return {
         "protocol": "replay",
-        "events": len(data),
-        "users": len(np.unique(data.events.users)),
-        "items": len(items),
+        **data.sizes(),
         "scored": len(scored),
         "new_user_share": float((data.history_lengths[scored] == 0).mean()),
         "unknown_item_share": float((first_places >= scored[0]).sum() / len(scored)),

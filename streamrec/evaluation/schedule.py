@@ -61,7 +61,7 @@ def blocks(data: Dataset, scored: Array, every: Every) -> list[Block]:
 def default_refresh(data: Dataset, scored: Array) -> int:
     """About 200 refreshes, or more where they are cheap. It depends on the log alone."""
     lengths = np.bincount(data.events.users[data.is_first]).astype(np.float64)
-    pairs = min(lengths @ lengths, data.item_numbers**2)
+    pairs = min(float(np.square(lengths).sum()), data.item_numbers**2)
     cost = _COST + _COST_PER_ITEM * data.item_numbers + _COST_PER_PAIR * pairs
     return events_between(len(data) - scored[0], max(_FEWEST_REFRESHES, _BUDGET / cost))
 

@@ -1,12 +1,11 @@
 """The variants that the kNN paper tries and sets aside. They are for study, and never served."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
-from streamrec.evaluation.fitted import Past, history_matrix
+from streamrec.evaluation.fitted import Interactions
 from streamrec.models import pknn
 from streamrec.models.settings import PknnSettings
 from streamrec.models.state import Array, best_first
@@ -39,10 +38,10 @@ class Study:
         self._settings = settings
         self._summed, self._mean, self._negative = summed, mean, negative
 
-    def fit(self, past: Past) -> None:
+    def fit(self, past: Interactions) -> None:
         settings, size = self._settings, len(past.item_ids)
         self._item_users = np.bincount(past.items, minlength=size)
-        self._all_users = len(np.unique(past.users))
+        self._all_users = len(past.user_ids)
         self._hashes = id_hashes(past.item_ids, "item")
         by_item, step = past.matrix.T.tocsr(), max(_CELLS_AT_ONCE // size, 1)
         chosen = [
@@ -59,8 +58,8 @@ class Study:
         self._weights = both[:size] - both[size:]
         self._constant = np.asarray(both[size:].sum(axis=0)).ravel()
 
-    def score(self, users: Array, histories: Sequence[Array]) -> Array:
-        sums = (history_matrix(histories, len(self._y)) @ self._weights).toarray() + self._constant
+    def score(self, histories: Interactions) -> Array:
+        sums = (histories.matrix @ self._weights).toarray() + self._constant
         bias = pknn.bias(self._y, self._settings.alpha)
         return sums + (pknn.probability(bias) if self._summed else bias)
 
@@ -72,15 +71,14 @@ class Study:
         settings, size = self._settings, shared.shape[1]
         r, samples = shared.astype(np.int64), self._item_users
         if self._negative:
-            lacking = (samples[start : start + len(r), None] - r) * (samples > 0)
+            lacking = samples[start : start + len(r), None] - r
             r, samples = np.hstack([r, lacking]), np.append(samples, self._all_users - samples)
         r[np.arange(len(r)), start + np.arange(len(r))] = 0
         bounds, possible = np.zeros(r.shape), r > 0
         cells, places = np.unique((r << 32 | samples - r)[possible], return_inverse=True)
         hits, misses = cells >> 32, cells & 0xFFFFFFFF
-        bounds[possible] = special.betaincinv(hits + settings.a, misses + settings.b1, settings.q)[
-            places
-        ]
+        distinct = special.betaincinv(hits + settings.a, misses + settings.b1, settings.q)
+        bounds[possible] = distinct[places]
         best = [self._best(start + row, bounds[row], size) for row in range(len(r))]
         rows, predictors = np.arange(len(r)).repeat(list(map(len, best))), np.concatenate(best)
         hits = r[rows, predictors]

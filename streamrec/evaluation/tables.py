@@ -72,6 +72,16 @@ def staleness(found: Found) -> Table:
     return _parts(found, "by staleness", ["refreshed every"], names, parts)
 
 
+def tuned(found: Found) -> Table:
+    validation, test = found["validation"], found["test"]
+    gain = f"{validation['tuned'] - validation['start']:+.4f}"
+    rows = [
+        [name, f"{part['start']:.4f}", f"{part['tuned']:.4f}", change]
+        for name, part, change in (("validation", validation, gain), ("test", test, _gap(test)))
+    ]
+    return Table(found["measure"], ["part", "start", "tuned", "change"], rows)
+
+
 def ranked(found: Found) -> dict[str, dict[str, Any]]:
     """The models, best first."""
     return dict(sorted(found["models"].items(), key=lambda entry: -entry[1][found["headline"]]))
@@ -106,7 +116,10 @@ def _with_margin(figures: dict[str, Any], measure: str) -> str:
 def _against_best(found: Found, name: str) -> str:
     if name == found["best"]:
         return "best"
-    gap = found["against_best"][name]
+    return _gap(found["against_best"][name])
+
+
+def _gap(gap: Found) -> str:
     p = gap["p"]
     chance = "" if p is None else ", p < 0.001" if p < 0.001 else f", p = {p:.3f}"
     return f"{gap['difference']:+.4f}{chance}"
