@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 # Rows of items with fewer users are cheap to compute, and change much with each user.
 _WORTH_KEEPING = 40
 _MOST_KEPT = 5000
+
+
+def split_rows(rows: Ragged) -> list[Row]:
+    items, weights = rows.keys.astype(np.intp), rows.values.astype(np.float64)
+    bounds = pairwise(rows.offsets.tolist())
+    return [Row.of(items[start:end], weights[start:end]) for start, end in bounds]
 
 
 class _View(State):
@@ -69,10 +76,7 @@ class _View(State):
                 self._keep(each, rows)
 
     def _keep(self, kind: Kind, rows: Ragged) -> None:
-        items, weights = rows.keys.astype(np.intp), rows.values.astype(np.float64)
-        offsets = rows.offsets.tolist()
-        for number, start, end in zip(rows.rows.tolist(), offsets, offsets[1:], strict=False):
-            self._rows[kind][number] = Row.of(items[start:end], weights[start:end])
+        self._rows[kind].update(zip(rows.rows.tolist(), split_rows(rows), strict=True))
 
 
 class EngineView(_View):
