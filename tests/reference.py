@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from streamrec.events.batch import DAY, EventBatch
-from streamrec.models.state import TIME_CONSTANTS
+from streamrec.models.signals import TIME_CONSTANTS
 from streamrec.models.ties import id_hashes, pair_hash
 
 

@@ -44,14 +44,21 @@ def kth_best(values: Array, ties: Array, k: int) -> tuple[float, float]:
 
 @helper
 def put_best(items: Array, values: Array, hashes: Array, k: int, out: Ragged, row: int) -> None:
-    """Writes the k best items, in no order, as the next row of `out`."""
-    ties = np.empty(len(items), np.float64)
+    """Writes the k best items, in no order, as the next row of `out`. Spoils its input."""
+    least = kth_largest(values, k) if len(items) > k else 0.0
+    count = np.uint32(0)
     for n in range(len(items)):
-        ties[n] = tie_rank(hashes[items[n]])
-    cut, cut_tie = kth_best(values, ties, k) if len(items) > k else (0.0, 0.0)
+        value = values[n]
+        items[count], values[count] = items[n], value
+        count = np.uint32(count + (value >= least))
+    ties = np.zeros(count, np.float64)
+    if count > k:
+        for n in range(count):
+            ties[n] = tie_rank(hashes[items[n]])
+    last_tie = kth_best(values[:count], ties, k)[1] if count > k else 0.0
     end = out.offsets[row]
-    for n in range(len(items)):
-        if values[n] > cut or (values[n] == cut and ties[n] <= cut_tie):
+    for n in range(count):
+        if values[n] > least or ties[n] <= last_tie:
             out.keys[end] = items[n]
             out.values[end] = values[n]
             end += 1

@@ -5,11 +5,9 @@ import numpy as np
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.ragged import Ragged, offsets_of
-from streamrec.models.state import TIME_CONSTANTS, best_first
+from streamrec.models.signals import TIME_CONSTANTS
+from streamrec.models.state import POPULAR_KEPT, best_first
 from streamrec.models.ties import tie_rank
-
-# Readers go through every item's popularity only for a list that this many cannot fill.
-POPULAR_KEPT = 1500
 
 _TIME_CONSTANTS = np.array(list(TIME_CONSTANTS.values()), np.float64)
 _LEAST_SCORE = 1e-35
@@ -25,14 +23,14 @@ class Charts:
         self._to_recount = np.zeros(0, np.bool_)
 
     def notice(self, changes: FactChanges) -> None:
-        self._levels = grown(self._levels, self._facts.item_numbers, -np.inf)
-        self._to_recount = grown(self._to_recount, self._facts.item_numbers)
+        self._grow()
         self._to_recount[changes.left.rows] = True
         self._add(changes.joined)
 
     def rows(self) -> Ragged:
         """One row for each name in `CHARTS`, best first."""
         facts = self._facts
+        self._grow()
         self._recount()
         popularity = facts.popularity(slice(facts.item_numbers))
         charts = [self._best(popularity, 0, POPULAR_KEPT)]
@@ -43,6 +41,10 @@ class Charts:
         offsets = offsets_of(np.array([len(chart) for chart in items]))
         keys, values = np.concatenate(items).astype(np.uint32), np.concatenate(scores)
         return Ragged(np.arange(len(charts)), offsets, keys, values)
+
+    def _grow(self) -> None:
+        self._levels = grown(self._levels, self._facts.item_numbers, -np.inf)
+        self._to_recount = grown(self._to_recount, self._facts.item_numbers)
 
     def _best(self, scores: Array, floor: float, keep: int) -> tuple[Array, Array]:
         items = (scores > floor).nonzero()[0]

@@ -10,57 +10,64 @@ from streamrec.engine.jit import Array, grown
 # A row that has moved by this share of itself goes ahead of the sweep.
 _URGENT = 0.05
 _URGENT_SHARE = 1 / 3
-_MOST_AT_ONCE = 4096
+_MOST_AT_ONCE = 2048
 
 
 class Drift:
-    """Any change of the facts moves every row a little, and a few rows a lot.
+    """A change of the facts moves many rows a little, and a few rows a lot.
 
     Those few come first. The rest of the time goes to a sweep over all stale rows, so that none
     waits for longer than one round.
     """
 
     def __init__(self, sweep_key: Callable[[Array], Array] | None = None) -> None:
-        """Rounds go by rising `sweep_key`; without one, the row refreshed longest ago is first."""
-        self._sweep_key = sweep_key or (lambda rows: self._refreshed_at[rows])
-        self._stale = np.zeros(0, np.bool_)
+        """Rounds go by rising `sweep_key`; without one, the row that is stalest comes first."""
+        # By the wall clock; infinite for a row that is right.
+        self._since: Array = np.zeros(0)
         self._moved = np.zeros(0, np.float32)
-        self._refreshed_at: Array = np.zeros(0)
+        self._sweep_key = sweep_key or (lambda rows: self._since[rows])
         self._round = np.zeros(0, np.int64)
-        self._size = 0
-        self._unsettled_at = 0.0
-        self.stale_count = 0
+        self._size = self.stale_count = 0
+        # The rows that may be right, so that outdating all takes no pass over all.
+        self._fresh: list[Array] = []
+        self._oldest: float | None = None
 
-    def outdate(self, size: int) -> None:
-        """Marks all rows as stale; there are now `size` of them."""
-        now = time.time()
-        if not self.stale_count:
-            self._unsettled_at = now
-        self._stale = grown(self._stale, size)
+    def grow(self, size: int) -> None:
+        self._since = grown(self._since, size, np.inf)
         self._moved = grown(self._moved, size)
-        self._refreshed_at = grown(self._refreshed_at, size)
-        self._refreshed_at[self._size : size] = now
-        self._stale[:size] = True
-        self._size = self.stale_count = size
+        if size > self._size:
+            self._fresh.append(np.arange(self._size, size))
+            self._size = size
+
+    def outdate_all(self) -> None:
+        if self._fresh:
+            self._outdate(np.concatenate(self._fresh))
+            self._fresh.clear()
 
     def move(self, rows: Array, shares: Array) -> None:
+        """Outdates rows that have each moved by that share of themselves."""
+        self._outdate(rows)
         np.add.at(self._moved, rows, shares.astype(np.float32))
 
     def refreshed(self, rows: Array) -> None:
-        self.stale_count -= int(np.count_nonzero(self._stale[rows]))
-        self._stale[rows] = False
+        self.stale_count -= int(np.count_nonzero(self._since[rows] < np.inf))
+        if self._since[rows].min(initial=np.inf) == self._oldest:
+            self._oldest = None
+        self._since[rows] = np.inf
         self._moved[rows] = 0
-        self._refreshed_at[rows] = time.time()
+        self._fresh.append(rows)
+        if len(self._fresh) > 1000:
+            self._fresh = [np.unique(np.concatenate(self._fresh))]
 
-    def stale_rows(self) -> Array:
-        return self._stale.nonzero()[0]
+    def in_sweep_order(self) -> Array:
+        stale = (self._since < np.inf).nonzero()[0]
+        return stale[self._sweep_key(stale).argsort(kind="stable")]
 
-    def stale_since(self) -> float | None:
-        """No row has been out of date since before this moment, by the wall clock."""
-        if not self.stale_count:
-            return None
-        oldest = self._refreshed_at.min(where=self._stale, initial=np.inf)
-        return max(float(oldest), self._unsettled_at)
+    def stale_since(self) -> float:
+        """When the stalest row went out of date."""
+        if self._oldest is None:
+            self._oldest = float(self._since.min())
+        return self._oldest
 
     def take(self, budget: float, cost: Callable[[Array], Array]) -> Array:
         """The rows to refresh next: at least one, and more while their cost is within budget."""
@@ -70,10 +77,14 @@ class Drift:
         urgent = urgent[self._moved[urgent].argsort()[::-1]]
         urgent = urgent[: cost(urgent).cumsum().searchsorted(budget * _URGENT_SHARE) + 1]
         if not len(self._round):
-            stale = self.stale_rows()
-            self._round = stale[self._sweep_key(stale).argsort()]
+            self._round = self.in_sweep_order()
         ahead = self._round[:_MOST_AT_ONCE]
-        spent = (cost(ahead) * self._stale[ahead]).cumsum()
-        ahead = ahead[: spent.searchsorted(budget - cost(urgent).sum()) + 1]
-        self._round = self._round[len(ahead) :]
-        return np.union1d(urgent, ahead[self._stale[ahead]])
+        stale = self._since[ahead] < np.inf
+        count = (cost(ahead) * stale).cumsum().searchsorted(budget - cost(urgent).sum()) + 1
+        self._round = self._round[min(count, len(ahead)) :]
+        return np.union1d(urgent, ahead[:count][stale[:count]])
+
+    def _outdate(self, rows: Array) -> None:
+        rows = np.unique(rows[self._since[rows] == np.inf])
+        self._since[rows] = time.time()
+        self.stale_count += len(rows)

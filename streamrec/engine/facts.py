@@ -45,10 +45,10 @@ class Facts:
         self.last_times = np.zeros(0, np.int64)
         self.item_events = np.zeros(0, np.int64)
         self.owned_items = np.zeros(0, np.bool_)
-        self.user_count = self.event_count = self.interactions = 0
+        self.user_count = self.event_count = self.interactions = self.events_taken = 0
         self.now = EARLIEST
         self.version = 0
-        self._grow()
+        self.grow()
 
     @property
     def item_numbers(self) -> int:
@@ -60,7 +60,7 @@ class Facts:
 
     def update(self, add: Events, drop: Events = NO_EVENTS) -> FactChanges:
         """Adds events in any order, repeats and all, and drops others that it has."""
-        self._grow()
+        self.grow()
         dropped = _by_user(drop)
         self.events.remove(dropped)
         added = self.events.insert(_by_user(self._distinct_in_order(add)))
@@ -91,7 +91,8 @@ class Facts:
         """The users in each item's timeline, or -1 for an item without events."""
         return np.where(self.item_events[items] > 0, self.timelines.size[items], -1)
 
-    def _grow(self) -> None:
+    def grow(self) -> None:
+        """Makes room for the ids that have been interned."""
         users, items = self.user_numbers, self.item_numbers
         self.events.grow(users)
         self.windows.grow(users)
@@ -123,6 +124,7 @@ class Facts:
         self.user_count += int(np.count_nonzero(sizes) - np.count_nonzero(before))
         self.interactions += int(changes.growth.sum())
         self.event_count += len(changes.added.keys) - len(changes.dropped.keys)
+        self.events_taken += len(changes.added.keys)
         np.add.at(self.item_events, changes.added.keys, 1)
         np.subtract.at(self.item_events, changes.dropped.keys, 1)
         active, gone = users[sizes > 0], users[sizes == 0]

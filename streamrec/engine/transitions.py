@@ -1,4 +1,4 @@
-"""Transition rows: what came shortly after an item, and shortly before it.
+"""Transition rows: what came shortly after an item, shortly before it, and in the same visit.
 
 A row is summed afresh from the item's timeline and its users' windows, so late events and
 removals need no bookkeeping. Sums are fixed-point integers, and so do not depend on the order.
@@ -14,9 +14,14 @@ from streamrec.engine.jit import Array, kernel, scratch
 from streamrec.engine.ragged import Ragged
 from streamrec.engine.table import Rows
 from streamrec.engine.timed import place_of
+from streamrec.events.batch import SECOND
 from streamrec.models.settings import NextSettings
+from streamrec.models.state import Kind
 
+_KINDS = Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
 _ONE = 1 << 32
+# Two items are together by this much for each step between them, and half as much at this gap.
+TOGETHER_DECAY, TOGETHER_GAP = 0.9, 1800.0 * SECOND
 
 
 class _Sequences(NamedTuple):
@@ -26,45 +31,68 @@ class _Sequences(NamedTuple):
     item_hashes: Array
 
 
+class _Recipe(NamedTuple):
+    step_weights: Array
+    together_weights: Array
+    shrink: float
+    keep: int
+    max_users: int
+
+
 @kernel
-def _fill(facts: _Sequences, weights: Array, cut: tuple, both: tuple, sums: Array) -> None:
-    """Writes each source's best transitions: forward to `both[0]`, backward to `both[1]`."""
+def _fill(facts: _Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
+    """Writes each source's best transitions, of each of `_KINDS`."""
     timelines, windows, user_hashes, item_hashes = facts
-    shrink, keep = cut
-    touched, values = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums), np.float64)
-    for row, source in enumerate(both[0].rows):
-        start, users = timelines.start[source], timelines.size[source]
-        places = np.empty(users, np.int64)
-        for n in range(users):
-            user, first = timelines.keys[start + n], timelines.values[start + n]
-            places[n] = place_of(
+    step_weights, together_weights, shrink, keep, max_users = recipe
+    touched, items = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums) + 1, np.uint32)
+    values = np.empty(len(sums) + 1, np.float64)
+    for row, source in enumerate(outs[0].rows):
+        users = min(timelines.size[source], max_users) if max_users else timelines.size[source]
+        end, count = timelines.start[source] + timelines.size[source], np.uint32(0)
+        for at in range(end - users, end):
+            user, first = timelines.keys[at], timelines.values[at]
+            start, stop = windows.start[user], windows.start[user] + windows.size[user]
+            place = place_of(
                 windows, np.int64(user), np.uint32(source), first, user_hashes[user], item_hashes
             )
-        for way in range(2):
-            count, step = np.uint32(0), 1 - 2 * way
-            for n in range(users):
-                user = timelines.keys[start + n]
-                before = places[n] - windows.start[user]
-                reach = before if way else windows.size[user] - before - 1
-                for distance in range(min(reach, len(weights))):
-                    item = windows.keys[np.uint64(places[n] + step * (distance + 1))]
+            for way in range(2):
+                reach, step = (place - start, -1) if way else (stop - place - 1, 1)
+                for distance in range(min(reach, len(step_weights))):
+                    other = np.uint64(place + step * (distance + 1))
+                    item, gap = windows.keys[other], abs(windows.values[other] - first)
                     touched[count] = item
-                    count = np.uint32(count + (sums[item] == 0))
-                    sums[item] += weights[distance]
-            for n in range(count):
-                values[n] = sums[touched[n]] / _ONE / (users + shrink)
-                sums[touched[n]] = 0
-            put_best(touched[:count], values[:count], item_hashes, keep, both[way], row)
+                    count = np.uint32(count + (sums[item, 2] == 0))
+                    sums[item, way] += step_weights[distance]
+                    # Rounded up, since a sum of 0 means that the item is not listed yet.
+                    sums[item, 2] += int(together_weights[distance] / (TOGETHER_GAP + gap)) + 1
+        scale = 1 / _ONE / (users + shrink)
+        for kind in range(len(outs)):
+            listed = np.uint32(0)
+            for item in touched[:count]:
+                items[listed], values[listed] = item, sums[item, kind] * scale
+                listed = np.uint32(listed + (sums[item, kind] > 0))
+                sums[item, kind] = 0
+            put_best(items[:listed], values[:listed], item_hashes, keep, outs[kind], row)
 
 
-def transition_rows(facts: Facts, settings: NextSettings, sources: Array) -> tuple[Ragged, Ragged]:
-    """The forward and the backward row of each source."""
-    weights = np.rint(settings.decay ** np.arange(settings.steps) * _ONE).astype(np.int64)
-    most = int(np.minimum(facts.timelines.size[sources] * settings.steps, settings.keep).sum())
-    both = Ragged.empty(sources, most, np.float32), Ragged.empty(sources, most, np.float32)
+def transition_rows(
+    facts: Facts, settings: NextSettings, sources: Array
+) -> list[tuple[Kind, Ragged]]:
+    """The forward, the backward and the together row of each source."""
+    distances = np.arange(settings.steps)
+    recipe = _Recipe(
+        np.rint(settings.decay**distances * _ONE).astype(np.int64),
+        TOGETHER_DECAY**distances * _ONE * TOGETHER_GAP,
+        float(settings.shrink),
+        settings.keep,
+        settings.max_users,
+    )
+    most = np.minimum(facts.timelines.size[sources] * 2 * settings.steps, settings.keep).sum()
+    outs = tuple(Ragged.empty(sources, int(most), np.float32) for _ in _KINDS)
     sequences = _Sequences(
         facts.timelines.view, facts.windows.view, facts.users.hashes, facts.items.hashes
     )
-    sums = scratch("transitions", facts.item_numbers, np.int64)
-    _fill(sequences, weights[weights > 0], (float(settings.shrink), settings.keep), both, sums)
-    return both[0].trimmed(), both[1].trimmed()
+    # A fourth column keeps an item's sums within one cache line.
+    sums = scratch("transitions", 4 * facts.item_numbers, np.int64).reshape(-1, 4)
+    _fill(sequences, recipe, outs, sums)
+    return [(kind, rows.trimmed()) for kind, rows in zip(_KINDS, outs, strict=True)]

@@ -83,9 +83,14 @@ class Bench:
         if not isinstance(model, Production):
             return np.vstack([fitted_lists(model, self._data, *stage, n) for stage in self._stages])
         settings = override(model.settings, {"timepop.keep": max(model.settings.timepop.keep, n)})
-        self._learners = self._learners or [Learner(self._data, settings) for _ in self._stages]
+        # Blend's weights depend on every setting, so it shares no learner.
+        tuning = model.name == "blend"
+        learners = [] if tuning else self._learners
+        learners += [
+            Learner(self._data, settings, tuning=tuning) for _ in self._stages[len(learners) :]
+        ]
         lists = []
-        for learner, (learned, requests) in zip(self._learners, self._stages, strict=True):
+        for learner, (learned, requests) in zip(learners, self._stages, strict=True):
             learner.retune(settings)
             learner.learn(learned)
             lists.append(engine_lists(learner, requests, [model.name], n)[0])

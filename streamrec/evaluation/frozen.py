@@ -65,9 +65,12 @@ def _visitors(learner: Learner, requests: Requests, with_decay: bool) -> list[Vi
         due = _decay_due(requests.users, np.array(list(map(len, histories))))
         rows = _decay_rows(learner, [data.places_of(*asked[at], retain) for at in due.nonzero()[0]])
         decay = [rows[at] for at in due.cumsum() - 1]
+    times = data.events.times
     return [
-        Visitor(data.events.items[history], row)
-        for history, row in zip(histories, decay, strict=True)
+        Visitor(data.events.items[history], row, int(times[place - 1] - times[history[-1]]))
+        if len(history)
+        else Visitor(NO_ITEMS)
+        for (_, place), history, row in zip(asked, histories, decay, strict=True)
     ]
 
 

@@ -5,26 +5,39 @@ from streamrec.engine.log import Log
 from streamrec.evaluation.data import Dataset
 from streamrec.models.settings import ModelSettings
 
+_FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 3000, 30_000, 8
+
 
 class Learner:
-    def __init__(self, data: Dataset, settings: ModelSettings) -> None:
-        self.data = data
+    def __init__(self, data: Dataset, settings: ModelSettings, *, tuning: bool = False) -> None:
+        """With `tuning`, blend learns its weights as it would in a consumer."""
+        self.data, self._tuning, self._due = data, tuning, 0.0
         self.engine = Engine(settings, Log(data.users, data.items))
         self.learned = 0
 
     def learn(self, stop: int) -> None:
         """Feeds the engine the events up to that place, in time order."""
         if stop > self.learned:
-            self.engine.add(self.data.events.take(slice(self.learned, stop)))
+            events = self.data.events.take(slice(self.learned, stop))
+            if not self.learned:
+                self.engine.add_learning(events, _FIRST_SAMPLES * self._tuning)
+            else:
+                self.engine.add(events, samples=self._samples_among(stop - self.learned))
             self.learned = stop
+
+    def _samples_among(self, events: int) -> int:
+        """A fixed share of the events, and not a share of the time, so that runs repeat."""
+        self._due += events * self._tuning * _SAMPLES_PER_LOG / len(self.data)
+        samples = min(int(self._due), events) if self._due >= _FEWEST_SAMPLES else 0
+        self._due = min(self._due - samples, _FEWEST_SAMPLES)
+        return samples
 
     def retune(self, settings: ModelSettings) -> None:
         """Changes the settings, and counts again only if the counts depend on the change."""
         if settings == self.engine.settings:
             return
         if _counted_by(settings) == _counted_by(self.engine.settings):
-            self.engine.settings = settings
-            self.engine.derived.retune(settings)
+            self.engine.retune(settings)
         else:
             self.engine = Engine(settings, Log(self.data.users, self.data.items))
             learned, self.learned = self.learned, 0

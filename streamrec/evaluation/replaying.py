@@ -121,7 +121,7 @@ class _Run:
         """Jobs take turns to score. Each learns every block, so their number changes nothing."""
         lists = shared_zeros((len(names), len(self._scored), self._n), np.int32)
         jobs = min(self._jobs, len(blocks))
-        learner = Learner(self._data, settings)
+        learner = Learner(self._data, settings, tuning="blend" in names)
         learner.learn(blocks[0].learned)
 
         def work(job: int) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streamrec.models.parts import Part, row_parts
 from streamrec.models.state import Array, Kind, Scores, State, Visitor
 
 
@@ -46,6 +47,13 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     items, sums = state.sum_of(Kind.NEIGHBOURS, visitor.newest(state.settings.max_history), popular)
     y = background(np.maximum(state.popularity(items), 0), max(state.user_count, 1), settings.c)
     return Scores(items, sums + bias(y, settings.alpha))
+
+
+def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
+    settings, sources = state.settings.pknn, visitor.newest(state.settings.max_history)
+    y = background(state.popularity(np.array([item])).clip(0), max(state.user_count, 1), settings.c)
+    caused = row_parts(state, "pknn", Kind.NEIGHBOURS, sources, np.ones(len(sources)), item)
+    return [*caused, Part("popular", float(bias(y, settings.alpha)[0]))]
 
 
 def probability(evidence: Array) -> Array:

@@ -4,26 +4,43 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from streamrec.errors import SettingsError
-from streamrec.models import pknn, popular, timepop
+from streamrec.models import blend, next_item, pknn, popular, recent, timepop, trending
+from streamrec.models.parts import Part
 from streamrec.models.state import Array, Scores, State, Visitor
 
 
 class Model(NamedTuple):
     # Besides state and visitor, `score` may be given the most popular items that she can be shown.
     score: Callable[[State, Visitor, Array], Scores]
+    # What one item's score adds up from, if it is more than one thing.
+    parts: Callable[[State, Visitor, int], list[Part]] | None = None
+    # The refresh jobs whose rows it reads.
+    reads: tuple[str, ...] = ()
     needs_popular: bool = False
-    needs_history: bool = True
-    needs_decay: bool = False
+    # The label of its list for a visitor without a history, unless that is the fallback's.
+    without_history: str | None = None
     # Turns what `score` ranks by into the score that is shown.
     shown_as: Callable[[Array], Array] | None = None
 
+    @property
+    def needs_decay(self) -> bool:
+        return "decay" in self.reads
+
 
 MODELS = {
-    "pknn": Model(pknn.score, needs_popular=True, shown_as=pknn.probability),
-    "timepop": Model(timepop.score, needs_decay=True),
-    "popular": Model(popular.score, needs_popular=True, needs_history=False),
+    "blend": Model(
+        blend.score, blend.parts, ("neighbours", "transitions", "decay"), without_history="trending"
+    ),
+    "pknn": Model(
+        pknn.score, pknn.parts, ("neighbours",), needs_popular=True, shown_as=pknn.probability
+    ),
+    "timepop": Model(timepop.score, reads=("decay",)),
+    "recent": Model(recent.score, recent.parts, ("neighbours",)),
+    "next": Model(next_item.score, next_item.parts, ("transitions",)),
+    "trending": Model(trending.score, without_history="trending"),
+    "popular": Model(popular.score, needs_popular=True, without_history="popular"),
 }
-DEFAULT_MODEL = "pknn"
+DEFAULT_MODEL = "blend"
 FALLBACK = "popular"
 
 

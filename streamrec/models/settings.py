@@ -3,10 +3,11 @@
 import re
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from streamrec.errors import SettingsError
 from streamrec.events.batch import DAY, HOUR, SECOND
+from streamrec.models.signals import SIGNALS, TIME_CONSTANTS, WEIGHT_NAMES
 
 _UNITS = {"s": SECOND, "m": 60 * SECOND, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 _LARGE = 1_000_000
@@ -66,12 +67,36 @@ class NextSettings(Section, frozen=True):
     keep: Annotated[
         int, Meta(ge=1, le=_LARGE, description="Transitions stored for each item, each way")
     ] = 200
+    max_users: Annotated[
+        int, Meta(ge=0, le=2**31 - 1, description="An item's newest users that count; 0 for all")
+    ] = 5000
 
 
 class TrendingSettings(Section, frozen=True):
     keep: Annotated[
         int, Meta(ge=1, le=_LARGE, description="Items stored for each time constant")
     ] = 500
+    time_constant: Annotated[
+        str, Meta(description="1h, 6h, 1d, 4d, 14d, 60d or 1y; empty chooses by the stream's rate")
+    ] = ""
+
+    def __post_init__(self) -> None:
+        if self.time_constant and self.time_constant not in TIME_CONSTANTS:
+            raise ValueError(f"time_constant is one of {', '.join(TIME_CONSTANTS)}")
+
+
+class BlendSettings(Section, frozen=True):
+    weights: Annotated[
+        dict[str, Annotated[float, Meta(ge=-_LARGE, le=_LARGE)]],
+        Meta(description="Pins the weights, by the names that `status` shows; empty learns them"),
+    ] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, value in self.weights.items():
+            if name not in WEIGHT_NAMES:
+                raise ValueError(f"there is no weight {name!r}; use {', '.join(SIGNALS)}")
+            if abs(value) > 10 if name.startswith("boost") else value < 0:
+                raise ValueError(f"{name} is out of range: weights are from 0, boosts within ±10")
 
 
 class ModelSettings(Section, frozen=True):
@@ -90,6 +115,7 @@ class ModelSettings(Section, frozen=True):
     recent: RecentSettings = RecentSettings()
     next: NextSettings = NextSettings()
     trending: TrendingSettings = TrendingSettings()
+    blend: BlendSettings = field(default_factory=BlendSettings)
 
     def __post_init__(self) -> None:
         if self.retain:

@@ -8,21 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrec.events.batch import DAY, HOUR
 from streamrec.models.settings import ModelSettings
+from streamrec.models.weights import Weights
 
 Array = NDArray[Any]
 
-TIME_CONSTANTS = {
-    "1h": HOUR,
-    "6h": 6 * HOUR,
-    "1d": DAY,
-    "4d": 4 * DAY,
-    "14d": 14 * DAY,
-    "60d": 60 * DAY,
-    "1y": 365 * DAY,
-}
-CHARTS = ("popular", *TIME_CONSTANTS)
+# Readers go through every item's popularity only for a list that this many cannot fill.
+POPULAR_KEPT = 1500
 
 
 class Kind(IntEnum):
@@ -33,6 +25,10 @@ class Kind(IntEnum):
     BACKWARD = 2  # by item
     CHART = 3  # by place in CHARTS
     DECAY = 4  # by user
+    TOGETHER = 5  # by item
+
+
+ITEM_KINDS = Kind.NEIGHBOURS, Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
 
 
 class Row(NamedTuple):
@@ -56,10 +52,26 @@ class Visitor(NamedTuple):
 
     history: Array
     decay: Row = NO_ROW
+    idle: int = 0  # from her last event to the stream's now
 
     def newest(self, count: int) -> Array:
         """Her newest items, newest first. A count of 0 takes them all."""
         return self.history[-count:][::-1]
+
+
+class Stack(NamedTuple):
+    """Rows back to back, with the size and the total of each."""
+
+    items: Array
+    weights: Array
+    sizes: Array
+    totals: Array
+
+
+def stacked(rows: Sequence[Row]) -> Stack:
+    items, weights, totals = zip(NO_ROW, *rows, strict=True)
+    sizes = np.fromiter(map(len, items), np.intp, len(items))
+    return Stack(np.concatenate(items), np.concatenate(weights), sizes[1:], np.array(totals[1:]))
 
 
 class State(Protocol):
@@ -68,8 +80,15 @@ class State(Protocol):
     settings: ModelSettings
     user_count: int
     size: int  # item numbers are below this
+    mixer: Any = None  # kept here by `blend`
 
     def rows(self, kind: Kind, numbers: Array) -> list[Row]: ...
+
+    def stack(self, wanted: Sequence[tuple[Kind, Array]]) -> Stack:
+        return stacked([row for kind, numbers in wanted for row in self.rows(kind, numbers)])
+
+    def weights(self) -> Weights:
+        """Blend's weights. The same object for as long as they stay the same."""
 
     def popularity(self, items: Array) -> Array:
         """The number of users of each item, or -1 if it has no events."""
@@ -105,17 +124,27 @@ def sum_rows(rows: Sequence[Row], size: int, factors: Array | None = None) -> Sc
     items, weights = np.concatenate(row_items), np.concatenate(row_weights)
     if factors is not None:
         weights *= factors.repeat(list(map(len, row_items)))
-    if size <= 4 * len(items):
-        sums = np.bincount(items, weights, size)
-        return Scores(np.arange(len(sums)), sums)
-    # One of each item's places wins the assignment, and collects its weights.
+    if is_dense(size, len(items)):
+        return Scores(np.arange(size), np.bincount(items, weights, size))
+    items, places = distinct(items, size)
+    return Scores(items, np.bincount(places, weights).astype(np.float64, copy=False))
+
+
+def is_dense(size: int, entries: int) -> bool:
+    """Whether an array of all items is quicker than a list of those that occur."""
+    return 0 < size <= 4 * entries
+
+
+def distinct(items: Array, size: int) -> tuple[Array, Array]:
+    """As `np.unique` with the inverse, but in the order of last occurrence, and without sorting."""
     if len(_scratch.places) < size:
         _scratch.places = np.empty(2 * size, np.intp)
-    places = np.arange(len(items))
-    _scratch.places[items] = places
-    winners = _scratch.places[items]
-    distinct = (winners == places).nonzero()[0]
-    return Scores(items[distinct], np.bincount(winners, weights)[distinct].astype(np.float64))
+    places, order = _scratch.places, np.arange(len(items))
+    # Where an item is assigned to several times, NumPy keeps the last.
+    places[items] = order
+    found = items[places[items] == order]
+    places[found] = order[: len(found)]
+    return found, places[items]
 
 
 def best_first(items: Array, values: Array, n: int, ties: Callable[[Array], Array]) -> Array:

@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from streamrec.errors import SettingsError
-from streamrec.events.entries import is_text
+from streamrec.events.entries import category_name, is_text
 from streamrec.events.ids import clean_id
 from streamrec.models.registry import FALLBACK, model_named
 from streamrec.models.state import NO_ITEMS, Array, Visitor
@@ -15,7 +15,6 @@ from streamrec.serving.ranking import Filter, Ranked, rank
 from streamrec.serving.results import Recommendation, Recommendations
 from streamrec.serving.shelves import Shelves
 from streamrec.store.cache import StoredState
-from streamrec.store.head import seconds_since
 
 Id = str | int
 
@@ -44,7 +43,8 @@ class Query:
         include_seen: bool = False,
         offset: int = 0,
     ) -> None:
-        self.model, self.needs_decay = model, model_named(model).needs_decay
+        chosen = model_named(model)
+        self.model, self.needs_decay, self.reads = model, chosen.needs_decay, chosen.reads
         self.offset = checked_count("offset", offset, least=0)
         self.depth = self.offset + checked_count("n", n, least=1)
         self.exclude = texts(exclude)
@@ -83,9 +83,7 @@ class Listing:
         if query.candidates and len(listed) < query.depth:
             listed += self._unknown_candidates(() if query.include_seen else just_seen)
         head = state.head
-        staleness = seconds_since(head.rows_stale_since)
-        if query.needs_decay:
-            staleness = max(staleness, seconds_since(head.decay_stale_since))
+        staleness = head.staleness(*query.reads)
         return Recommendations(listed[query.offset : query.depth], head.now, staleness)
 
     def _named(self, ranking: Callable[[Filter], Ranked], shown: Filter) -> list[Recommendation]:
@@ -131,10 +129,10 @@ def checked_count(name: str, count: int, least: int) -> int:
 
 def _category(name: str) -> str:
     """What cannot be a category is looked up as the empty one, which has no items."""
-    return name.strip() if is_text(name) else ""
+    return category_name(name) if is_text(name) else ""
 
 
 def _extended(visitor: Visitor, items: Array) -> Visitor:
     """A repeat moves its item to the newest place, as it will once the event is stored."""
     newest_first = dict.fromkeys([*visitor.history.tolist(), *items.tolist()][::-1])
-    return visitor._replace(history=np.array(list(newest_first)[::-1], np.intp))
+    return visitor._replace(history=np.array(list(newest_first)[::-1], np.intp), idle=0)

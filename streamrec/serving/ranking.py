@@ -52,8 +52,9 @@ class Filter(NamedTuple):
 def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter) -> Ranked:
     """The model's n best items for the visitor. `shown` should block what she has seen."""
     model = model_named(model_name)
-    if model.needs_history and not len(visitor.history):
-        return top(state, Scores(NO_ITEMS, np.zeros(0)), model_name, n, shown)
+    source = model_name if len(visitor.history) else model.without_history
+    if source is None:
+        return top(state, Scores(NO_ITEMS, np.zeros(0)), FALLBACK, n, shown)
     wanted = n
     while True:
         popular = most_popular(state, wanted, shown) if model.needs_popular else NO_ITEMS
@@ -61,7 +62,7 @@ def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter)
         if len(popular) < wanted or not _is_capped(state, popular[-1:]):
             break
         wanted *= 2
-    ranked = top(state, scores, model_name, n, shown)
+    ranked = top(state, scores, source, n, shown)
     if model.shown_as:
         ranked.scores[:] = model.shown_as(np.array(ranked.scores)).tolist()
     return ranked

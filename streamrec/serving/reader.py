@@ -5,8 +5,9 @@ from typing import Unpack
 
 from streamrec.events.entries import CatalogueEntry
 from streamrec.models import pknn
-from streamrec.models.registry import DEFAULT_MODEL
+from streamrec.models.registry import DEFAULT_MODEL, model_named
 from streamrec.models.state import Visitor
+from streamrec.serving.explanation import Explanation, explain
 from streamrec.serving.query import (
     Filters,
     Id,
@@ -28,7 +29,7 @@ from streamrec.store.keys import Keys
 from streamrec.store.reading import ShardReading
 
 DEFAULT_URL = "redis://localhost:6379/0"
-TRENDING_MODEL = "popular"
+TRENDING_MODEL = "trending"
 SIMILAR_MODEL = "pknn"
 # Other threads wait while this many lists are made.
 USERS_AT_ONCE = 50
@@ -127,6 +128,15 @@ class Reader:
             return list(filter(None, state.names(visitors[0].newest(count).tolist())))
 
         return self._reading.read([text(user)], lookup, with_decay=False)
+
+    def explain(self, user: Id, item: Id, model: str = DEFAULT_MODEL) -> Explanation:
+        """Which signals and which of her items make up the item's score for this user."""
+        model_named(model)
+
+        def lookup(state: StoredState, visitors: list[Visitor]) -> Explanation:
+            return explain(state, visitors[0], text(item), model)
+
+        return self._reading.read([text(user)], lookup)
 
     def catalogue(self, items: Iterable[Id]) -> dict[str, CatalogueEntry]:
         """The entries of those items that have a title or a category, or are hidden."""

@@ -7,7 +7,7 @@ import msgspec
 from streamrec.events.batch import SECOND
 from streamrec.serving.results import iso_time
 from streamrec.store.connection import Client
-from streamrec.store.head import read_head, read_settings, seconds_since
+from streamrec.store.head import read_head, read_learned, read_settings
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import holder_role
 
@@ -15,7 +15,8 @@ from streamrec.store.lease import holder_role
 def status(client: Client, namespace: str) -> dict[str, Any]:
     keys = Keys(namespace)
     head = read_head(client, keys)
-    settings = read_settings(client, GenerationKeys(keys, head.generation))
+    generation = GenerationKeys(keys, head.generation)
+    settings, learned = read_settings(client, generation), read_learned(client, generation)
     return {
         "namespace": namespace,
         "users": head.users,
@@ -26,11 +27,15 @@ def status(client: Client, namespace: str) -> dict[str, Any]:
         "ignored": head.ignored,
         "settled": head.settled and not head.lag,
         "lag": head.lag,
-        "staleness": round(seconds_since(head.rows_stale_since), 3),
-        "decay_staleness": round(seconds_since(head.decay_stale_since), 3),
+        "staleness": round(head.staleness("neighbours"), 3),
+        "transition_staleness": round(head.staleness("transitions"), 3),
+        "decay_staleness": round(head.staleness("decay"), 3),
         "as_of": iso_time(head.now),
         "committed_at": iso_time(round(head.committed_at * SECOND)),
         "writer": holder_role(client, keys),
         "format": head.format,
+        "samples": learned.samples,
+        "accuracy": {model: round(ndcg, 4) for model, ndcg in learned.accuracy.items()},
+        "weights": learned.in_force(settings),
         "settings": msgspec.to_builtins(settings),
     }

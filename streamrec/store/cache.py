@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row, Scores, State, sum_rows
+from streamrec.models.state import Array, Kind, Row, Scores, Stack, State, stacked, sum_rows
 from streamrec.models.ties import tie_rank
-from streamrec.store import codec
+from streamrec.models.weights import Weights
+from streamrec.store import codec, fact_reads
 from streamrec.store.connection import Client, call, values_in
-from streamrec.store.head import GenerationGone, Head, decode_head, read_settings
+from streamrec.store.head import GenerationGone, Head, decode_head, decode_learned, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _MOST_BYTES = 400_000_000
@@ -76,7 +77,30 @@ class StoredState(State):
         for start in range(0, len(values), _ROWS_AT_ONCE):
             items, weights = _joined(values[start : start + _ROWS_AT_ONCE])
             np.add.at(sums, items, weights.astype(np.float64))
-        return Scores(np.arange(self.size), sums)
+        present = sums > 0
+        present[listed] = True
+        items = present.nonzero()[0]
+        return Scores(items, sums[items])
+
+    def stack(self, wanted: Sequence[tuple[Kind, Array]]) -> Stack:
+        """Fetches the missing rows of all kinds in one round trip."""
+        rows: list[Row] = []
+        try:
+            for kind, numbers in wanted:
+                rows += map(self._rows[kind].__getitem__, numbers.tolist())
+        except KeyError:
+            self._fetch_rows([(kind, numbers.tolist()) for kind, numbers in wanted])
+            return super().stack(wanted)
+        return stacked(rows)
+
+    def weights(self) -> Weights:
+        if self._weights is None:
+            learned = decode_learned(*self.fetch([self.keys.learned]))
+            self._weights = Weights.from_names(learned.in_force(self.settings))
+        return self._weights
+
+    def cooccurrences(self, item: str, others: Sequence[str]) -> list[int]:
+        return fact_reads.cooccurrences(self, item, others)
 
     def popularity(self, items: Array) -> Array:
         if self._any_stale:
@@ -127,6 +151,7 @@ class StoredState(State):
         self._numbers: dict[str, int] = {}
         self._unknown: set[str] = set()  # ids that have no number at this head
         self._bytes = self.size = 0
+        self._weights: Weights | None = None
         self._users = np.zeros(0, np.int32)
         self._hashes = np.zeros(0, np.uint64)
         self._ties = np.zeros(0)
@@ -161,6 +186,8 @@ class StoredState(State):
             if kind == codec.GONE_ITEM:
                 for number in changed.tolist():
                     self._numbers.pop(self._names.pop(number, None) or "", None)
+            elif kind == codec.WEIGHTS:
+                self._weights = None
             elif kind == codec.PAGE:
                 self._stale_pages[changed[changed < len(self._stale_pages)]] = True
                 self._any_stale = True
@@ -197,19 +224,21 @@ class StoredState(State):
         try:
             return list(map(cached.__getitem__, numbers))
         except KeyError:
-            self._fetch_rows(kind, numbers)
+            self._fetch_rows([(kind, numbers)])
             return list(map(cached.__getitem__, numbers))
 
-    def _fetch_rows(self, kind: Kind, wanted: list[int]) -> None:
+    def _fetch_rows(self, wanted: list[tuple[Kind, list[int]]]) -> None:
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
             for held in (*self._values.values(), *self._rows.values()):
                 held.clear()
-        cached = self._values[kind]
-        missing = list(set(wanted).difference(cached))
-        values = [value or b"" for value in self.fetch(numbered(self.keys.rows[kind], missing))]
-        cached.update(zip(missing, values, strict=True))
+        missing = {kind: list(set(n).difference(self._values[kind])) for kind, n in wanted}
+        keys = [key for kind, n in missing.items() for key in numbered(self.keys.rows[kind], n)]
+        values = [value or b"" for value in self.fetch(keys)] if keys else []
         self._bytes += sum(map(_size_of, values))
+        remaining = iter(values)
+        for kind, numbers in missing.items():
+            self._values[kind].update(zip(numbers, remaining, strict=False))
 
     def _fetch_pages(self, items: Array) -> None:
         if not len(items):

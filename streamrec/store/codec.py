@@ -8,7 +8,7 @@ from streamrec.errors import StreamrecError
 from streamrec.models.state import Array, Row
 
 NUMBER = np.dtype("<u4")
-# In a user's events the number is an item's. In a timeline it is a user's, or ~user if she left.
+# In events and histories the number is an item's; in a timeline a user's, or ~user if she left.
 TIMED = np.dtype([("number", "<i4"), ("time", "<i8")])
 WEIGHTED = np.dtype([("item", "<u4"), ("weight", "<f4")])
 ITEM = np.dtype([("hash", "<u8"), ("users", "<i4")])
@@ -20,7 +20,7 @@ MOST_ITEMS = 1 << 24
 _LARGEST_COUNT = 127
 
 # An entry of the change list is a version, then codes: a `Kind` or one of these, above a number.
-PAGE, GONE_ITEM = 8, 9
+PAGE, GONE_ITEM, WEIGHTS = 8, 9, 10
 CODE_SHIFT = 28
 
 

@@ -2,13 +2,16 @@
 
 from itertools import compress
 
+import msgspec
 import numpy as np
 
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.ragged import Ragged
-from streamrec.models.state import CHARTS, Kind
+from streamrec.engine.tuner import Tuner
+from streamrec.models.signals import CHARTS
+from streamrec.models.state import Kind
 from streamrec.store import codec
 from streamrec.store.commit import Commit
 from streamrec.store.keys import GenerationKeys, named, numbered
@@ -24,6 +27,8 @@ class DerivedWrites:
         self._keys, self._facts = keys, facts
         numbers = 0 if blank else max(facts.user_numbers, facts.item_numbers, len(CHARTS))
         self._checksums = {kind: np.full(numbers, _UNKNOWN) for kind in Kind}
+        self._samples = -1
+        self._weights: dict[str, float] = {}
 
     def update(self, commit: Commit, refreshed: Refreshed) -> None:
         for kind, rows in refreshed.rows:
@@ -31,6 +36,14 @@ class DerivedWrites:
                 self._rows(commit, kind, rows)
         if len(refreshed.recounted):
             self._pages(commit, np.unique(refreshed.recounted // codec.PAGE_SIZE))
+
+    def learned(self, commit: Commit, tuner: Tuner) -> None:
+        learned = tuner.learned
+        if learned.samples != self._samples:
+            commit.set([self._keys.learned], [msgspec.json.encode(learned)])
+        if learned.weights != self._weights:
+            commit.changed.append(codec.WEIGHTS << codec.CODE_SHIFT)
+        self._samples, self._weights = learned.samples, learned.weights
 
     def _rows(self, commit: Commit, kind: Kind, rows: Ragged) -> None:
         values = codec.split(codec.records(codec.WEIGHTED, rows.keys, rows.values), rows.offsets)

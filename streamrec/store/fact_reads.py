@@ -1,6 +1,7 @@
 """Lookups that are answered from the stored facts, and so are exact at every commit."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,12 +9,14 @@ from streamrec.models.state import Array, Visitor
 from streamrec.models.ties import id_hashes, pair_hash
 from streamrec.models.timepop import needed_overlap
 from streamrec.store import codec
-from streamrec.store.cache import StoredState
 from streamrec.store.connection import Client, call
 from streamrec.store.keys import numbered
 
+if TYPE_CHECKING:
+    from streamrec.store.cache import StoredState
 
-def cooccurrences(state: StoredState, item: str, others: Sequence[str]) -> list[int]:
+
+def cooccurrences(state: "StoredState", item: str, others: Sequence[str]) -> list[int]:
     """How many users have both `item` and each of `others`: the sum of the pair's two cells."""
     number, *numbers = state.numbers([item, *others])
     if number is None:
@@ -33,7 +36,7 @@ def cooccurrences(state: StoredState, item: str, others: Sequence[str]) -> list[
     return [shared.get(other, 0) for other in numbers]
 
 
-def precursors(client: Client, state: StoredState, user: str, visitor: Visitor) -> list[str]:
+def precursors(client: Client, state: "StoredState", user: str, visitor: Visitor) -> list[str]:
     """The user's precursors, those who share most items first."""
     keys, cap = state.keys, state.settings.max_precursors
     window = visitor.newest(state.settings.max_history)
@@ -55,7 +58,7 @@ def precursors(client: Client, state: StoredState, user: str, visitor: Visitor) 
     return [name for _, name in sorted(zip(-shared[chosen], names, strict=True)) if name]
 
 
-def _nearest(client: Client, state: StoredState, earlier: Array, item_hash: Array) -> Array:
+def _nearest(client: Client, state: "StoredState", earlier: Array, item_hash: Array) -> Array:
     """The last `max_precursors` entries. Only those at the cut's own time need their hashes."""
     cap = state.settings.max_precursors
     cut = np.partition(earlier["time"], -cap)[-cap]
@@ -66,6 +69,6 @@ def _nearest(client: Client, state: StoredState, earlier: Array, item_hash: Arra
     return np.concatenate([level, later])
 
 
-def _user_names(client: Client, state: StoredState, users: Array) -> list[str]:
+def _user_names(client: Client, state: "StoredState", users: Array) -> list[str]:
     names = call(client, "HMGET", state.keys.user_names, *users.tolist()) if len(users) else []
     return [(name or b"").decode() for name in names]

@@ -113,7 +113,7 @@ class FactWrites:
         tails = histories.offsets[places + 1] - changes.growth[places].clip(1)
         extended = all_new & (histories.keys[tails] == added.keys[added.offsets[:-1]])
         added = added.select(extended)
-        commit.append(self._history_keys(added.rows), _numbers(added))
+        commit.append(self._history_keys(added.rows), _timed(added))
         rewritten = histories.sizes > 0
         rewritten[places[extended]] = False
         self._rewrite_histories(commit, histories.select(rewritten))
@@ -135,7 +135,7 @@ class FactWrites:
         commit.set(numbered(self._keys.events, users.tolist()), values)
 
     def _rewrite_histories(self, commit: Commit, histories: Ragged) -> None:
-        commit.set(self._history_keys(histories.rows), _numbers(histories))
+        commit.set(self._history_keys(histories.rows), _timed(histories))
 
     def _history_keys(self, users: Array) -> list[bytes]:
         return named(self._keys.history, self._facts.users.names_of(users))
@@ -174,10 +174,6 @@ def _lengths(appended: list[tuple[Array, slice]], lengths: list[int]) -> tuple[A
 
 def _timed(rows: Ragged) -> list[bytes]:
     return codec.split(codec.records(codec.TIMED, rows.keys, rows.values), rows.offsets)
-
-
-def _numbers(rows: Ragged) -> list[bytes]:
-    return codec.split(rows.keys.astype(codec.NUMBER, copy=False), rows.offsets)
 
 
 def _encoded(cells: Ragged) -> list[bytes]:

@@ -43,6 +43,7 @@ class Generation:
         self.publish(Refreshed(recounted=np.arange(facts.item_numbers)))
         self.settle()
         last.set([self._keys.settings], [msgspec.json.encode(self.engine.settings)])
+        self._derived.learned(last, self.engine.tuner)
         self.head.retired = facts.user_numbers + facts.item_numbers
         self.head.retired -= len(facts.users) + len(facts.items)
         self._current = True
@@ -56,6 +57,7 @@ class Generation:
         unborn += facts.item_numbers - head.item_numbers - len(changes.items.new)
         head.retired += max(len(changes.facts.dropped.keys), len(changes.facts.left.keys)) + unborn
         self._facts.update(commit, changes)
+        self._derived.learned(commit, self.engine.tuner)
         self._derived.update(commit, self.engine.derived.first_rows(changes.items.new))
         for tidying in self._facts.tidy(self._send(commit)):
             self._session.send(tidying)
@@ -83,6 +85,5 @@ class Generation:
         head.now = None if facts.now == EARLIEST else facts.now
         head.horizon = None if self.engine.horizon == EARLIEST else self.engine.horizon
         head.settled = derived.settled
-        head.rows_stale_since = derived.item_drift.stale_since()
-        head.decay_stale_since = derived.user_drift.stale_since()
+        head.stale_since = derived.stale_since()
         return head

@@ -5,6 +5,7 @@ import time
 import msgspec
 
 from streamrec.errors import EmptyNamespace, StreamrecError
+from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.store.connection import Client, call
 from streamrec.store.keys import GenerationKeys, Keys
@@ -36,8 +37,12 @@ class Head(msgspec.Struct):
     settled: bool = True
     # By the writer's wall clock, in seconds.
     committed_at: float = 0.0
-    rows_stale_since: float | None = None
-    decay_stale_since: float | None = None
+    stale_since: dict[str, float] = msgspec.field(default_factory=dict)  # by refresh job
+
+    def staleness(self, *jobs: str) -> float:
+        """For how many seconds the stalest row of these jobs has been out of date."""
+        moments = [self.stale_since[job] for job in jobs if job in self.stale_since]
+        return max(time.time() - min(moments), 0.001) if moments else 0.0
 
 
 class _AnyHead(msgspec.Struct):
@@ -85,5 +90,9 @@ def read_settings(client: Client, keys: GenerationKeys) -> ModelSettings:
     return msgspec.json.decode(value, type=ModelSettings)
 
 
-def seconds_since(moment: float | None) -> float:
-    return 0.0 if moment is None else max(time.time() - moment, 0.001)
+def decode_learned(value: bytes | None) -> Learned:
+    return msgspec.json.decode(value or b"{}", type=Learned)
+
+
+def read_learned(client: Client, keys: GenerationKeys) -> Learned:
+    return decode_learned(call(client, "GET", keys.learned))

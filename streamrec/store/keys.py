@@ -9,6 +9,7 @@ _ROW_LETTERS = {
     Kind.NEIGHBOURS: b"n:",
     Kind.FORWARD: b"f:",
     Kind.BACKWARD: b"b:",
+    Kind.TOGETHER: b"g:",
     Kind.CHART: b"chart:",
     Kind.DECAY: b"d:",
 }
@@ -46,6 +47,7 @@ class GenerationKeys:
     def __init__(self, keys: Keys, generation: str) -> None:
         self.prefix = prefix = keys.prefix + generation.encode() + b":"
         self.settings = prefix + b"settings"
+        self.learned = prefix + b"learned"
         self.user_names = prefix + b"users"
         self.user_numbers = prefix + b"user-numbers"
         self.item_names = prefix + b"items"

@@ -1,15 +1,19 @@
 """Loading a generation's events, from which the engine computes all other facts again."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamrec.engine.ids import GONE, Ids
 from streamrec.engine.log import Events, Log
 from streamrec.engine.tombstones import Tombstones
 from streamrec.errors import StreamrecError
+from streamrec.models.learned import Learned
+from streamrec.models.settings import ModelSettings
 from streamrec.progress import progress
 from streamrec.store import codec
 from streamrec.store.connection import Client, fields_of, values_of
-from streamrec.store.head import Head
+from streamrec.store.head import Head, read_learned, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _USERS_AT_ONCE = 20_000
@@ -21,6 +25,27 @@ class Damaged(StreamrecError):
             f"The namespace is damaged ({what}): restore a backup, "
             "or drop it and read the events again"
         )
+
+
+class Stored(NamedTuple):
+    """All that a shard holds and that cannot be computed again."""
+
+    head: Head
+    settings: ModelSettings
+    log: Log
+    tombstones: Tombstones
+    learned: Learned
+
+
+def load_stored(client: Client, keys: Keys, head: Head) -> Stored:
+    generation = GenerationKeys(keys, head.generation)
+    return Stored(
+        head,
+        read_settings(client, generation),
+        load_log(client, generation, head),
+        load_tombstones(client, keys, head),
+        read_learned(client, generation),
+    )
 
 
 def load_log(client: Client, keys: GenerationKeys, head: Head) -> Log:

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap, zip_longest
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
 
-from streamrec.models.state import NO_ROW, Kind, Visitor
+from streamrec.models.state import NO_ITEMS, NO_ROW, Kind, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
 from streamrec.store.connection import Client, call, values_in
@@ -57,7 +57,7 @@ class ShardReading:
             yield users
 
     def cooccurrences(self, item: str, others: Sequence[str]) -> list[int]:
-        return self.read([], lambda state, _: fact_reads.cooccurrences(state, item, others))
+        return self.read([], lambda state, _: state.cooccurrences(item, others))
 
     def precursors(self, user: str) -> list[str]:
         def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
@@ -77,12 +77,12 @@ class ShardReading:
         stored_head, catalogue_version, *values = call(
             self._client, "MGET", self._keys.head, self._keys.catalogue_version, *keys
         )
-        visitors = list(starmap(_visitor, zip_longest(values[: len(users)], values[len(users) :])))
         with self._lock:
             if stored_head != state.stored_head:
                 self._advance(state, stored_head)
             state.catalogue_version = catalogue_version
-            return lookup(state, visitors)
+            stored = zip_longest(values[: len(users)], values[len(users) :])
+            return lookup(state, [_visitor(*each, state.head.now or 0) for each in stored])
 
     def _advance(self, state: StoredState, stored_head: bytes | None) -> None:
         head, known = decode_head(stored_head, self._keys), state.head
@@ -96,6 +96,9 @@ class ShardReading:
         state.stored_head = stored_head or b""
 
 
-def _visitor(history: bytes | None, decay: bytes | None) -> Visitor:
-    items = np.frombuffer(history or b"", codec.NUMBER).astype(np.intp)
-    return Visitor(items, codec.decode_row(decay) if decay else NO_ROW)
+def _visitor(history: bytes | None, decay: bytes | None, now: int) -> Visitor:
+    if not history:
+        return Visitor(NO_ITEMS)
+    items = np.frombuffer(history, codec.TIMED)["number"].astype(np.intp)
+    idle = now - int.from_bytes(history[-8:], "little", signed=True)
+    return Visitor(items, codec.decode_row(decay) if decay else NO_ROW, idle)

@@ -81,7 +81,9 @@ class _Comparison:
         for part in batches(users, facts.events.size[users] + 100, _ENTRIES_AT_ONCE):
             right = facts.histories(part)
             stored = values_of(self._client, named(self._keys.history, facts.users.names_of(part)))
-            expected = codec.split(right.keys.astype(codec.NUMBER), right.offsets)
+            expected = codec.split(
+                codec.records(codec.TIMED, right.keys, right.values), right.offsets
+            )
             yield from (one != other for one, other in zip(stored, expected, strict=True))
 
     def _timelines(self) -> Iterator[bool]:

@@ -13,17 +13,19 @@ from streamrec.engine.engine import Engine
 from streamrec.engine.log import Log
 from streamrec.engine.tombstones import Tombstones, names_a_user_alone
 from streamrec.events.batch import EventBatch, Rejection
+from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.settings import override
 from streamrec.store import inbox
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.generation import Generation
-from streamrec.store.head import FORMAT, Head, decode_head, read_settings
+from streamrec.store.head import FORMAT, Head, decode_head
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
-from streamrec.store.load import load_log, load_tombstones
+from streamrec.store.load import Stored, load_stored, load_tombstones
 from streamrec.store.rejected import REJECTED_KEPT, add_rejected, purge_rejected
+from streamrec.store.sampling import SampleBudget
 from streamrec.store.session import Session
 
 log = logging.getLogger("streamrec")
@@ -31,6 +33,7 @@ log = logging.getLogger("streamrec")
 # Redis serves nobody else during a commit; one of this weight takes it about 20 ms.
 _COMMIT_WEIGHT = 8_000_000
 _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 200, 4_000, 50_000
+_INGEST_SAMPLES = 1500
 
 
 class Writer:
@@ -51,6 +54,7 @@ class Writer:
         self._named, self._role = settings, role
         self._lease = Lease(client, self._keys, role)
         self._warned_at = 0.0
+        self._budget = SampleBudget()
         self.positions: dict[str, Any] = {}
         self.batch_limit = _FIRST_BATCH
         # Called between tries while Redis is full. It may raise to stop the wait.
@@ -89,12 +93,12 @@ class Writer:
 
     def load(self) -> None:
         """Takes the fence and loads. Creates a missing namespace, and applies changed settings."""
-        head, stored, events, tombstones = self._read()
-        settings = override(stored, self._named)
-        if not head.generation or settings != stored:
-            self._rebuild(head, self._engine(head, settings, events.renumbered(), tombstones))
+        stored = self._read()
+        head, settings = stored.head, override(stored.settings, self._named)
+        if not head.generation or settings != stored.settings:
+            self._rebuild(head, self._engine(stored._replace(settings=settings), renumber=True))
             return
-        engine = self._engine(head, settings, events, tombstones)
+        engine = self._engine(stored, renumber=False)
         engine.derived.settle_thresholds()
         if head.settled:
             engine.derived.assume_settled()
@@ -104,8 +108,9 @@ class Writer:
 
     def ingest(self, batches: Iterable[EventBatch]) -> None:
         """Adds a whole log, without `load`. Readers see all of it, settled, or none of it."""
-        head, stored, events, tombstones = self._read()
-        settings = override(stored, self._named)
+        stored = self._read()
+        stored = stored._replace(settings=override(stored.settings, self._named))
+        head, events, tombstones = stored.head, stored.log, stored.tombstones
         rejected: list[Rejection] = []
         buried: dict[str, int] = {}
         for batch in batches:
@@ -116,7 +121,7 @@ class Writer:
             head.ignored += batch.ignored
         commit = Commit()
         self._note_removals(commit, buried, rejected, tombstones)
-        self._rebuild(head, self._engine(head, settings, events.renumbered(), tombstones), commit)
+        self._rebuild(head, self._engine(stored, renumber=True, samples=_INGEST_SAMPLES), commit)
 
     def write(
         self, batch: EventBatch, positions: dict[str, Any] | None = None, lag: int = 0
@@ -151,7 +156,7 @@ class Writer:
     def settle(self) -> None:
         self._generation.settle()
 
-    def _read(self) -> tuple[Head, ModelSettings, Log, Tombstones]:
+    def _read(self) -> Stored:
         # The old engine goes first, so that two are never in memory.
         vars(self).pop("_generation", None)
         client, keys = self._client, self._keys
@@ -161,21 +166,19 @@ class Writer:
             self._session.delete_generations(but=None)
             self.positions = {}
             head = Head(FORMAT, generation="", key=secrets.token_hex(16))
-            return head, ModelSettings(), Log(), load_tombstones(client, keys, head)
+            tombstones = load_tombstones(client, keys, head)
+            return Stored(head, ModelSettings(), Log(), tombstones, Learned())
         head = decode_head(stored_head, keys)
         self._session.delete_generations(but=head.generation)
         self.positions = msgspec.json.decode(positions or b"{}")
-        generation = GenerationKeys(keys, head.generation)
-        settings, events = read_settings(client, generation), load_log(client, generation, head)
-        return head, settings, events, load_tombstones(client, keys, head)
+        return load_stored(client, keys, head)
 
-    def _engine(
-        self, head: Head, settings: ModelSettings, events: Log, tombstones: Tombstones
-    ) -> Engine:
-        engine = Engine(settings, events, tombstones)
-        if head.horizon is not None and settings.retain:
-            engine.horizon = head.horizon
-        engine.add(events.events())
+    def _engine(self, stored: Stored, *, renumber: bool, samples: int = 0) -> Engine:
+        events = stored.log.renumbered() if renumber else stored.log
+        engine = Engine(stored.settings, events, stored.tombstones, learned=stored.learned)
+        if stored.head.horizon is not None and stored.settings.retain:
+            engine.horizon = stored.head.horizon
+        engine.add_learning(events.events(), samples)
         engine.release_unused_ids()
         return engine
 
@@ -194,17 +197,22 @@ class Writer:
         self._session.delete_generations(but=head.generation)
 
     def _apply(self, batch: EventBatch, tombstones: Mapping[str, int], commit: Commit) -> None:
-        changes = self.engine.apply(batch, tombstones)
+        seconds, samples = self.engine.tuner.seconds, min(self._budget.samples(), len(batch))
+        changes = self.engine.apply(batch, tombstones, samples)
+        self._budget.spend(self.engine.tuner.seconds - seconds, samples)
         self.head.rejected += len(batch.rejected)
         self.head.ignored += batch.ignored
         self._note_removals(commit, changes.tombstones, batch.rejected, self.engine.tombstones)
         self._generation.commit(changes, commit)
         if self._generation.cluttered:
             log.info("Rebuilding the namespace to give back the memory of removed events")
-            head, settings, buried = self.head, self.engine.settings, self.engine.tombstones
-            events = self.engine.log().renumbered()
-            del self._generation
-            self._rebuild(head, self._engine(head, settings, events, buried))
+            self._rebuild(self.head, self._engine(self._dismantle(), renumber=True))
+
+    def _dismantle(self) -> Stored:
+        """What a new engine needs of this one, which goes first."""
+        head, old = self.head, self.engine
+        del self._generation
+        return Stored(head, old.settings, old.log(), old.tombstones, old.tuner.learned)
 
     def _note_removals(
         self, commit: Commit, news: dict[str, int], rejected: list[Rejection], known: Tombstones

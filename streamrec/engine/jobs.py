@@ -1,0 +1,76 @@
+"""One kind of derived row as a job: what is stale, what it costs, and its share of the time."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from streamrec.engine.drift import Drift
+from streamrec.engine.jit import Array
+from streamrec.engine.ragged import Ragged, batches
+from streamrec.models.state import Kind
+
+T = TypeVar("T")
+Computed = list[tuple[Kind, Ragged]]
+
+_THREADS = min(os.cpu_count() or 1, 8)
+
+
+@dataclass
+class Job:
+    compute: Callable[[Array], Computed]
+    cost: Callable[[Array], Array]
+    # Of the time, while other jobs have work too.
+    share: float
+    # How much cost fits in a second, as last measured.
+    pace: float
+    # The least cost that is worth a start, and the most that one part of a settling may have.
+    least: float
+    most: float
+    drift: Drift = field(default_factory=Drift)
+    # Seconds used, over the share. The job that is furthest behind goes next.
+    served: float = 0.0
+
+    def run_for(self, seconds: float, prepare: Callable[[Array], None] | None = None) -> Computed:
+        """Computes the most pressing rows that fit in that time."""
+        started = time.perf_counter()
+        rows = self.drift.take(max(seconds * self.pace, self.least), self.cost)
+        cost = float(self.cost(rows).sum())
+        if prepare:
+            prepare(rows)
+        computed = self.run(rows)
+        took = time.perf_counter() - started
+        self.pace += 0.3 * (cost / took - self.pace)
+        self.served += took / self.share
+        return computed
+
+    def run(self, rows: Array) -> Computed:
+        computed = self.compute(rows)
+        self.drift.refreshed(rows)
+        return computed
+
+    def settle(self) -> Iterator[Computed]:
+        """Computes all stale rows, in parts, on all cores."""
+        rows = self.drift.in_sweep_order()
+        parts = batches(rows, self.cost(rows), self.most)
+        for part, computed in zip(parts, in_parallel(self.compute, parts), strict=True):
+            self.drift.refreshed(part)
+            yield computed
+
+
+def in_parallel(work: Callable[[Array], T], parts: list[Array]) -> Iterator[T]:
+    """Results in order. Only a few run ahead, so that memory stays bounded."""
+    if len(parts) < 2:
+        yield from map(work, parts)
+        return
+    with ThreadPoolExecutor(_THREADS) as pool:
+        running: deque[Future[T]] = deque()
+        for part in parts:
+            running.append(pool.submit(work, part))
+            if len(running) > 2 * _THREADS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
