@@ -29,6 +29,7 @@ _GAUGES = {
     "events": ("stored_events", "Events that the namespace holds"),
     "lag": ("lag_messages", "Messages that were waiting in Kafka at the last commit"),
     "staleness": ("staleness_seconds", "How long the oldest neighbour row has been out of date"),
+    "transition_staleness": ("transition_staleness_seconds", "The same for transition rows"),
     "decay_staleness": ("decay_staleness_seconds", "The same for users' decay scores"),
 }
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,8 +12,10 @@ from numba.core import event
 
 from streamrec.errors import InputError
 from streamrec.events.batch import SECOND, EventBatch
+from streamrec.serving.demo.memory import redis_in_memory
 from streamrec.serving.reader import Reader
-from streamrec.serving.results import Recommendations
+from streamrec.serving.results import Recommendation, Recommendations
+from streamrec.serving.status import status
 from streamrec.store.writer import Writer
 
 NAMESPACE = "demo"
@@ -35,6 +37,7 @@ class Plot(NamedTuple):
 class Scene(NamedTuple):
     item: str | None  # None before her first act
     listed: Recommendations
+    reasons: list[str]
     # From handing her event to the writer until her new list was read.
     seconds: float
 
@@ -82,14 +85,27 @@ def stream(writer: Writer, log: EventBatch) -> None:
     writer.settle()
 
 
-def play(writer: Writer, reader: Reader, plot: Plot) -> Iterator[Scene]:
-    yield Scene(None, reader.recommend(plot.user, _LIST_LENGTH), 0.0)
-    for item in plot.acts:
-        started = time.perf_counter()
-        writer.write(EventBatch([plot.user], [item], np.array([(writer.head.now or 0) + SECOND])))
-        listed = reader.recommend(plot.user, _LIST_LENGTH)
-        yield Scene(item, listed, time.perf_counter() - started)
-        writer.refresh(0.02)
+def tell(plot: Plot, model_settings: dict[str, Any]) -> tuple[dict[str, Any], list[Scene]]:
+    """The namespace's status before she acts, and her list before and after each act."""
+    client = redis_in_memory()
+    with Writer(client, NAMESPACE, model_settings) as writer:
+        stream(writer, plot.past)
+        held, reader = status(client, NAMESPACE), Reader(client, NAMESPACE)
+        return held, [_scene(writer, reader, plot.user, item) for item in [None, *plot.acts]]
+
+
+def _scene(writer: Writer, reader: Reader, user: str, item: str | None) -> Scene:
+    started = time.perf_counter()
+    if item is not None:
+        writer.write(EventBatch([user], [item], np.array([(writer.head.now or 0) + SECOND])))
+    listed = reader.recommend(user, _LIST_LENGTH)
+    seconds = time.perf_counter() - started
+    return Scene(item, listed, [_reason(reader, user, entry) for entry in listed], seconds)
+
+
+def _reason(reader: Reader, user: str, entry: Recommendation) -> str:
+    parts = reader.explain(user, entry.item, entry.source).parts
+    return ": ".join(filter(None, [parts[0].because_of, parts[0].text])) if parts else entry.source
 
 
 def on_first_compilation(tell: Callable[[], None]) -> AbstractContextManager[Any]:

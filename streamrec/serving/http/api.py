@@ -20,7 +20,7 @@ from streamrec.serving.http.operations import JSON, Lane, Operation
 from streamrec.serving.http.service import Service
 from streamrec.serving.metrics import MEDIA_TYPE
 from streamrec.serving.reader import TRENDING_MODEL, USERS_AT_ONCE
-from streamrec.serving.results import Recommendations
+from streamrec.serving.results import Recommendation, Recommendations
 from streamrec.serving.status import status
 from streamrec.store.head import read_head
 from streamrec.store.keys import Keys
@@ -29,7 +29,7 @@ from streamrec.store.rejected import read_rejected
 Json = dict[str, Any]
 _LINES = "application/x-ndjson"
 _ERASURE_SECONDS = 20.0
-_HISTORY_SHOWN = 30
+_HISTORY_SHOWN, _REASONS_SHOWN = 30, 3
 _keywords = msgspec.structs.asdict
 
 
@@ -80,15 +80,17 @@ def history(service: Service, asked: shapes.History) -> Json:
 
 
 def compare(service: Service, asked: shapes.Compare) -> Json:
-    """A user's history and every model's list with its reasons, as the console shows them."""
+    """A user's history and every model's list with its top reasons, as the console shows them."""
     reader, user = service.reader, asked.user
+
+    def reasoned(entry: Recommendation, model: str) -> Json:
+        parts = reader.explain(user, entry.item, model).as_json()["parts"]
+        return {**entry._asdict(), "parts": parts[:_REASONS_SHOWN]}
+
     seen = reader.history(user, _HISTORY_SHOWN)
     lists = {
-        model: [
-            {**entry._asdict(), "parts": reader.explain(user, entry.item, model).as_json()["parts"]}
-            for entry in reader.recommend(user, asked.n, model)
-        ]
-        for model in dict.fromkeys([DEFAULT_MODEL, *MODELS])
+        model: [reasoned(entry, model) for entry in reader.recommend(user, asked.n, model)]
+        for model in dict.fromkeys(asked.models or [DEFAULT_MODEL, *MODELS])
     }
     entries = list(chain(*lists.values()))
     causes = (part["because_of"] for entry in entries for part in entry["parts"])

@@ -50,6 +50,11 @@ class EventIntake:
 
     def accept(self, objects: Sequence[Any]) -> EventBatch:
         """Returns once Kafka has them all. If one is unusable, none is sent."""
+        batch = self.checked(objects)
+        self.deliver(objects, batch)
+        return batch
+
+    def checked(self, objects: Sequence[Any]) -> EventBatch:
         batch = self._decoded(objects)
         if batch.rejected:
             shown = batch.rejected[:_REASONS_SHOWN]
@@ -57,7 +62,6 @@ class EventIntake:
             raise InputError(
                 f"Nothing was sent, since {len(batch.rejected)} cannot be used: {reasons}"
             )
-        self.deliver(objects, batch)
         return batch
 
     def deliver(self, objects: Sequence[Any], batch: EventBatch) -> None:

@@ -14,6 +14,7 @@ from starlette.requests import Request
 
 from streamrec.events.limits import MESSAGE_SIZE, TOO_LARGE, Unusable
 from streamrec.events.parsing import parse_json
+from streamrec.models.registry import MODELS
 from streamrec.serving.http.access import Access
 
 JSON = "application/json"
@@ -60,9 +61,7 @@ class Operation:
                 return msgspec.convert(given, self.asked, strict=False)
             return msgspec.convert(parse_json(await _body(request)), self.asked)
         except msgspec.ValidationError as error:
-            problem, _, where = str(error).partition(" - at `$")
-            where = where.strip(".`")
-            raise HTTPException(400, f"Fix {where}: {problem}" if where else problem) from None
+            raise HTTPException(400, _advice(error)) from None
         except Unusable as problem:
             raise HTTPException(400, f"The body is unusable: {problem}") from None
         except UnicodeError:
@@ -78,6 +77,14 @@ class Operation:
             else:
                 given[name] = value
         return given
+
+
+def _advice(error: msgspec.ValidationError) -> str:
+    problem, _, where = str(error).partition(" - at `$")
+    where = where.strip(".`")
+    if where.startswith("model"):
+        problem = f"choose one of {', '.join(MODELS)}"
+    return f"Fix {where}: {problem}" if where else problem
 
 
 def _is_list(kind: inspect.Type) -> bool:

@@ -84,6 +84,7 @@ class History(Asked, frozen=True):
 class Compare(Asked, frozen=True):
     user: Id = ""
     n: Annotated[int, Meta(ge=1, le=20, description="Items of each model")] = 6
+    models: Annotated[tuple[Model, ...], Meta(description="Leave out for all of them")] = ()
 
 
 class Items(Asked, frozen=True):
