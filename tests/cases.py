@@ -6,10 +6,11 @@ import pytest
 
 from streamrec import Reader
 from streamrec.events.batch import DAY
+from streamrec.models.weights import STARTING_WEIGHTS
 from streamrec.store.verify import verify
 
 START = 1_700_000_000_000_000
-SCORED_MODELS = ("pknn", "timepop", "popular")
+SCORED_MODELS = ("pknn", "timepop", "popular", "recent", "next", "trending")
 
 
 def random_events(rng, count=300, users=25, items=30, days=40):
@@ -34,6 +35,9 @@ def random_settings(rng, caps):
         "timepop.tau": rng.choice([0, 0, 2]),
         "timepop.beta": rng.choice([0.005, 0.1]),
         "next.steps": rng.choice([2, 20]),
+        "next.max_users": rng.choice([3, 0]) if caps else 0,
+        "trending.time_constant": rng.choice(["4d", "60d"]),
+        "blend.weights": STARTING_WEIGHTS if rng.random() < 0.7 else {"next": 1, "popular": 0.1},
         "next.keep": rng.choice([3, 200]),
     }
 
@@ -58,7 +62,8 @@ def assert_facts_equal(reader, reference):
 def assert_equals_reference(client, namespace, reference, reader=None):
     reader = reader or Reader(client, namespace)
     assert_facts_equal(reader, reference)
-    for user, model in itertools.product(reference.users, SCORED_MODELS):
+    models = (*SCORED_MODELS, "blend") if reference.settings.blend.weights else SCORED_MODELS
+    for user, model in itertools.product(reference.users, models):
         listed = reader.recommend(user, n=len(reference.items) + 1, model=model)
         scores = {r.item: r.score for r in listed if r.source == model and r.score > 1e-12}
         expected = {i: s for i, s in getattr(reference, model)(user).items() if s > 1e-12}

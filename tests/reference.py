@@ -28,6 +28,17 @@ def best(scores, count):
     return {item: scores[item] for item in order[:count]}
 
 
+def scaled(scores, factor):
+    return {item: score * factor for item, score in scores.items()}
+
+
+def stepped(rows, decay):
+    total = Counter()
+    for back, row in enumerate(rows):
+        total.update(scaled(row, decay**back))
+    return total
+
+
 class Reference:
     def __init__(self, events, settings):
         self.settings = settings
@@ -47,6 +58,7 @@ class Reference:
             for user, history in self.history.items()
         }
         self.owners = {i: {u for u in self.users if i in self.window[u]} for i in self.items}
+        self.transitions, self.trend = cache(self._transitions), cache(self._trend)
         self.neighbours = {item: self._neighbours(item) for item in self.items}
 
     def shared(self, item, other):
@@ -84,18 +96,82 @@ class Reference:
                 scores[item] += math.exp(-self.settings.timepop.beta * days)
         return self.unseen(user, scores)
 
-    def transitions(self, source, way):
-        settings, sums = self.settings.next, Counter()
-        for user in self.owners[source]:
-            window = self.window[user]
-            order = sorted(window, key=lambda item: (window[item], tie(user, item)))[::way]
-            following = order[order.index(source) + 1 :][: settings.steps]
-            for distance, item in enumerate(following):
-                sums[item] += round(settings.decay**distance * 2**32)
-        users = len(self.owners[source]) + settings.shrink
-        return best({item: total / 2**32 / users for item, total in sums.items()}, settings.keep)
+    def recent(self, user):
+        scores, newest = Counter(), self.history[user][::-1][: len(self.window[user])]
+        for back, source in enumerate(newest):
+            scores.update(scaled(self.neighbour_row(source), self.settings.recent.decay**back))
+        return self.unseen(user, scores)
 
-    def trend(self, name):
+    def next(self, user):
+        scores, settings = Counter(), self.settings.next
+        for back, source in enumerate(self.history[user][::-1][: settings.steps]):
+            scores.update(scaled(self.transitions(source, "next"), settings.decay**back))
+        return self.unseen(user, scores)
+
+    def trending(self, user):
+        name = self.settings.trending.time_constant
+        if not name:
+            totals = {name: sum(self.trend(name).values()) for name in TIME_CONSTANTS}
+            name = min(
+                (name for name in totals if totals[name] >= min(1000, totals["1y"] / 20)),
+                key=TIME_CONSTANTS.get,
+            )
+        return self.unseen(user, self.trend(name))
+
+    def blend(self, user):
+        """For pinned weights, on logs small enough that no chart is cut short."""
+        history = self.history[user][::-1]
+        idle = (self.now - max(self.times[user][history[0]])) / 1e6
+        length = max(low for low in (1, 2, 3, 5, 10, 30) if low <= len(history))
+        levels = ((120, 1.0), (900, 0.8), (3600, 0.45), (21600, 0.15), (math.inf, 0.0))
+        active = max(level for end, level in levels if idle < end) - 0.5
+        short, pinned = 1 / (1 + length / 3) - 0.5, self.settings.blend.weights
+        charts = {"popular": {item: len(self.owners[item]) for item in self.items}}
+        charts |= {name: self.trend(name) for name in TIME_CONSTANTS}
+        signals = {f"trending_{name}": charts[name] for name in TIME_CONSTANTS}
+        signals |= {"popular": charts["popular"], "timepop": self.timepop(user)}
+        step, depth = self.settings.next.decay, self.settings.next.steps
+        for name, decay in (("pknn", 1), ("recent", 0.8), ("recent_last", 0.4)):
+            signals[name] = stepped(map(self.neighbour_row, history[:50]), decay)
+        for way, far, near in (
+            ("next", step, 0.3),
+            ("previous", step, 0.3),
+            ("together", 0.9, 0.4),
+        ):
+            rows = [self.transitions(source, way) for source in history[:depth]]
+            signals[way], signals[f"{way}_last"] = stepped(rows, far), stepped(rows, near)
+        scores = Counter()
+        for name, signal in signals.items():
+            weight = pinned.get(name, 0) * pinned.get(f"{name}.short", 1) ** short
+            weight *= pinned.get(f"{name}.active", 1) ** active
+            scores.update(scaled(signal, weight / (sum(signal.values()) or 1)))
+        for chart, offset in (("popular", 1), ("1d", 0.3), ("14d", 1), ("60d", 1)):
+            terms = (("", 1), (".short", short), (".active", active))
+            power = sum(pinned.get(f"boost_{chart}{term}", 0) * share for term, share in terms)
+            scores = {i: s * (1 + charts[chart][i] / offset) ** power for i, s in scores.items()}
+        return self.unseen(user, scores)
+
+    def neighbour_row(self, source):
+        rows = self.neighbours.items()
+        return {target: -math.log(1 - row[source]) for target, row in rows if source in row}
+
+    def _transitions(self, source, way):
+        settings, sums = self.settings.next, Counter()
+        users = sorted(self.owners[source], key=lambda u: (self.window[u][source], tie(u, source)))
+        users = users[-settings.max_users :]
+        for user in users:
+            window = self.window[user]
+            order = sorted(window, key=lambda item: (window[item], tie(user, item)))
+            for place, item in enumerate(order):
+                steps = (place - order.index(source)) * (-1 if way == "previous" else 1)
+                if way == "together" and 0 < abs(steps) <= settings.steps:
+                    gap = abs(window[item] - window[source]) + 1.8e9
+                    sums[item] += int(0.9 ** (abs(steps) - 1) * 2**32 * 1.8e9 / gap) + 1
+                elif 0 < steps <= settings.steps:
+                    sums[item] += round(settings.decay ** (steps - 1) * 2**32)
+        return best(scaled(sums, 1 / 2**32 / (len(users) + settings.shrink)), settings.keep)
+
+    def _trend(self, name):
         return {
             item: sum(
                 math.exp((self.window[user][item] - self.now) / TIME_CONSTANTS[name])

@@ -17,7 +17,7 @@ def apply(call: Call) -> None:
     from streamrec.store.connection import connect
     from streamrec.store.head import read_head
     from streamrec.store.keys import Keys
-    from streamrec.store.writer import Writer
+    from streamrec.store.namespace import owning_all
 
     namespace, named = call.settings.namespace, call.named_model_settings
     if not named:
@@ -25,9 +25,11 @@ def apply(call: Call) -> None:
     client = connect(call.settings.redis)
     # This also refuses a mistyped namespace, which loading would create.
     before = read_head(client, Keys(namespace)).generation
-    with Writer(client, namespace, named) as writer:
-        writer.load()
-        changed = writer.head.generation != before
+    with owning_all(client, namespace, named) as writers:
+        for writer in writers:
+            writer.load()
+            writer.unload()
+    changed = read_head(client, Keys(namespace)).generation != before
     if call.as_json:
         print_json({"changed": changed})
     else:

@@ -18,13 +18,13 @@ def ingest(call: Call, logs: tuple[str, ...]) -> None:
     from streamrec.events.logs import read_logs
     from streamrec.progress import counted
     from streamrec.serving.status import status
+    from streamrec.store import namespace
     from streamrec.store.connection import connect
-    from streamrec.store.writer import Writer
 
     settings = call.settings
     client = connect(settings.redis)
-    with Writer(client, settings.namespace, call.named_model_settings) as writer:
-        writer.ingest(counted("Reading", read_logs(logs, settings.input, notify=note)))
+    batches = counted("Reading", read_logs(logs, settings.input, notify=note))
+    namespace.ingest(client, settings.namespace, call.named_model_settings, batches)
     held = status(client, settings.namespace)
     if call.as_json:
         print_json(held)

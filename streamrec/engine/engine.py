@@ -82,7 +82,7 @@ class Engine:
             old = facts.events_of((facts.first_times < self.horizon).nonzero()[0])
             still_valid = taken_back.take(taken_back.times >= self.horizon)
             taken_back = Events.join([old.take(old.times < self.horizon), still_valid])
-        if samples and len(events.times):
+        if samples and len(events.times) and facts.shard.number == 0:
             facts.grow()
             self.tuner.observe(events, samples)
         changes = facts.update(events, taken_back)
@@ -92,7 +92,7 @@ class Engine:
     def add_learning(self, events: Events, samples: int) -> None:
         """Takes a whole log in any order. Its newest part goes in time order, and is sampled."""
         newest = min(max(len(events.times) // 12, 3 * samples), len(events.times) // 3)
-        if not (newest and samples):
+        if not (newest and samples) or self.facts.shard.number:
             self.add(events)
             return
         is_new = events.times >= np.partition(events.times, -newest)[-newest]

@@ -18,7 +18,16 @@ class Ids(dict[str, int]):
         self.role = role
         self.names = list(names)
         super().__init__((name, n) for n, name in enumerate(self.names) if name != GONE)
-        self.hashes = id_hashes(self.names, role)
+        self._hashes, self._hashed = np.zeros(0, np.uint64), 0
+
+    @property
+    def hashes(self) -> Array:
+        """The hash for each number, worked out when it is first needed."""
+        known, count = self._hashed, len(self.names)
+        if known < count:
+            self._hashes, self._hashed = grown(self._hashes, count), count
+            self._hashes[known:count] = id_hashes(self.names[known:], self.role)
+        return self._hashes
 
     def __missing__(self, name: str) -> int:
         number = self[name] = len(self.names)
@@ -27,12 +36,7 @@ class Ids(dict[str, int]):
 
     def intern(self, names: Sequence[str]) -> Array:
         """The numbers of `names`; new ones get the next free numbers."""
-        known = len(self.names)
-        numbers = np.fromiter(map(self.__getitem__, names), np.int64, len(names))
-        if len(self.names) > known:
-            self.hashes = grown(self.hashes, len(self.names))
-            self.hashes[known : len(self.names)] = id_hashes(self.names[known:], self.role)
-        return numbers
+        return np.fromiter(map(self.__getitem__, names), np.int64, len(names))
 
     def release(self, numbers: Array) -> dict[int, str]:
         """Forgets these ids, and returns the names that they had."""

@@ -51,6 +51,13 @@ class Log:
             self.parts = [Events.join(self.parts)]
         return self.parts[0]
 
+    def joined(self, other: "Log") -> "Log":
+        """These events and the other's, which stays as it is."""
+        events = other.events()
+        users, items = self.users.intern(other.users.names), self.items.intern(other.items.names)
+        added = Events(users[events.users], items[events.items], events.times)
+        return Log(self.users, self.items, [*self.parts, added])
+
     def renumbered(self) -> "Log":
         """The same events, numbered without the gaps that released ids have left."""
         events = self.events()

@@ -32,7 +32,7 @@ class Tuner:
         self.learned = learned
         self.seconds = 0.0  # of processor time, in all
         self.retune(settings)
-        self._fitter = Fitter(Weights.from_names(learned.weights))
+        self._fitter = Fitter(Weights.from_names(learned.weights), facts.shard.of)
 
     def retune(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -49,7 +49,8 @@ class Tuner:
         facts = self._facts
         events = events.take(time_order(events, facts.users, facts.items))
         hashes = pair_hash(facts.users.hashes[events.users], facts.items.hashes[events.items])
-        places = np.sort(pair_hash(hashes, _SAMPLE_SALT).argsort()[:count])
+        order = pair_hash(hashes, _SAMPLE_SALT).argsort()
+        places = np.sort(order[facts.owned_items[events.items[order]]][:count])
         visits = [(place, visit) for place in places if (visit := self._visit(events, place))]
         if not visits or not facts.event_count:
             return
@@ -84,6 +85,12 @@ class Tuner:
     def _score(self, view: SampleView, visitor: Visitor, item: int) -> None:
         items, signals, boosts = blend.signal_table(view, visitor)
         signals[:, np.isin(items, visitor.history, kind="table")] = 0
+        shards = self._facts.shard.of
+        if shards > 1:
+            # A shard has neighbour rows for its own items alone, so only those compete. Rows that
+            # sum to 1 over them are too heavy by the number of shards, and ranks too low.
+            signals *= self._facts.owned_items[items]
+            signals[: blend.NEIGHBOUR_SIGNALS] /= shards
         now = situation(len(visitor.history), visitor.idle)
         weights, powers = self.weights.at(now)
         blended = (weights.astype(np.float32) @ signals) * np.exp(powers @ boosts)
@@ -96,19 +103,19 @@ class Tuner:
             self._fitter.add(Sample(now, signals[:, columns], boosts[:, columns]))
 
     def _measure(self, scores: list[Array], target: Array) -> None:
-        learned = self.learned
+        learned, shards = self.learned, self._facts.shard.of
         learned.samples += 1
         share = 1 / min(learned.samples, _ACCURACY_WINDOW)
         for name, values in zip(("blend", *_MEASURED, "trending"), scores, strict=True):
             before = learned.accuracy.get(name, 0.0)
-            learned.accuracy[name] = before + share * (_gain(values, target) - before)
+            learned.accuracy[name] = before + share * (_gain(values, target, shards) - before)
 
 
-def _gain(values: Array, target: Array) -> float:
+def _gain(values: Array, target: Array, shards: int) -> float:
     """NDCG@10, with the target in the middle of the items that it is level with."""
     if not len(target) or not (own := values[target[0]]):
         return 0.0
-    rank = (np.count_nonzero(values > own) + np.count_nonzero(values >= own) - 1) / 2
+    rank = (np.count_nonzero(values > own) + np.count_nonzero(values >= own) - 1) / 2 * shards
     return float(1 / np.log2(rank + 2)) if rank < 10 else 0.0
 
 

@@ -31,6 +31,7 @@ from streamrec.models.state import (
 from streamrec.models.weights import Weights, situation
 
 NEWEST = 50
+NEIGHBOUR_SIGNALS = 3  # the first of ROW_SIGNALS
 _ALL_CHARTS = np.arange(len(CHARTS))
 _ROWS = len(ROW_SIGNALS)
 _TINY = 1e-200

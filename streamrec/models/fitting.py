@@ -18,7 +18,7 @@ _RATE = 0.07
 _EDGE = 0.12
 # A change of 1 in a boost's exponent does far more than one in a signal's log weight.
 _SCALES = np.array([1.0] * len(SIGNALS) + [0.3] * len(BOOSTS))[:, None]
-_LOWEST, _HIGHEST = -6.0, 5.0
+_LOWEST, _HIGHEST = -9.0, 3.0
 
 
 class Sample(NamedTuple):
@@ -32,7 +32,9 @@ class Sample(NamedTuple):
 class Fitter:
     """Keeps the newest samples, so that the weights follow a change in the stream."""
 
-    def __init__(self, start: Weights) -> None:
+    def __init__(self, start: Weights, stands_for: int = 1) -> None:
+        """Each rival in a sample stands for that many items."""
+        self._stands_for = stands_for
         self._anchor = (start.terms / _SCALES).clip(_LOWEST, _HIGHEST)
         self._terms, self._mean = self._anchor.copy(), self._anchor.copy()
         self._momentum, self._squares = np.zeros((2, *self._anchor.shape))
@@ -77,7 +79,7 @@ class Fitter:
         sums = (weights @ signals)[:, 0] + np.float32(1e-20)
         scores = np.log(sums) + (powers @ boosts)[:, 0]
         ahead = _sigmoid((scores[:, 1:] - scores[:, :1]) / _EDGE)
-        rank = ahead.sum(axis=1, keepdims=True)
+        rank = ahead.sum(axis=1, keepdims=True) * self._stands_for
         # The gain is 1 / log2(rank + 2), faded out around the tenth place.
         fade, discount = _sigmoid((10 - rank) / 4), 1 / np.log2(rank + 2)
         by_rank = -fade * discount * ((1 - fade) / 4 + 1 / ((rank + 2) * np.log(rank + 2)))

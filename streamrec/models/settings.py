@@ -110,6 +110,9 @@ class ModelSettings(Section, frozen=True):
     retain: Annotated[
         str, Meta(description="Events expire at this age, such as 180d; empty keeps them all")
     ] = ""
+    shards: Annotated[
+        int, Meta(ge=1, le=256, description="Parts that workers share; fixed at creation")
+    ] = 1
     pknn: PknnSettings = PknnSettings()
     timepop: TimepopSettings = TimepopSettings()
     recent: RecentSettings = RecentSettings()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.events.batch import SECOND
-from streamrec.models.signals import BOOST_NAMES, SIGNALS, TERMS, WEIGHT_NAMES
+from streamrec.models.signals import BOOST_NAMES, CHART_SIGNALS, SIGNALS, TERMS, WEIGHT_NAMES
 
 # Situations are few, so that what they share can be worked out once. These are the lower ends of
 # the classes of history length, and the upper ends of those of seconds since she last acted.
@@ -25,18 +25,30 @@ SITUATIONS = np.array(
     ]
 )
 
-# Rounded means of what was learned on four public logs. docs/blend.md names them.
+# For an empty namespace: the rounded mean of what was learned on four logs (see docs/blend.md).
+_START = {
+    "pknn": (0.07, 0.8, 0.7),
+    "recent": (0.08, 0.85, 1.0),
+    "recent_last": (0.05, 1.1, 1.1),
+    "next": (0.24, 0.3, 1.25),
+    "next_last": (0.08, 1.0, 0.9),
+    "previous": (0.1, 1.3, 1.0),
+    "previous_last": (0.1, 2.0, 2.5),
+    "together": (0.05, 1.0, 1.25),
+    "together_last": (0.18, 1.0, 2.0),
+    "timepop": (0.01, 0.8, 0.6),
+    **dict.fromkeys(CHART_SIGNALS, (0.004, 1.0, 0.9)),
+    "trending_6h": (0.01, 1.4, 0.65),
+    "trending_1d": (0.015, 2.0, 0.4),
+    "boost_popular": (-0.12, 0.0, 0.07),
+    "boost_1d": (0.45, 0.15, -0.4),
+    "boost_14d": (0.27, 0.0, -0.25),
+    "boost_60d": (-0.18, 0.2, 0.0),
+}
 STARTING_WEIGHTS = {
-    "pknn": 0.5,
-    "recent": 0.5,
-    "recent_last": 0.5,
-    "next": 1.5,
-    "next_last": 1.5,
-    "previous": 0.4,
-    "previous_last": 0.4,
-    "together": 1.0,
-    "together_last": 1.0,
-    **dict.fromkeys(SIGNALS[9:], 0.05),
+    name + term: value
+    for name, values in _START.items()
+    for term, value in zip(TERMS, values, strict=True)
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamrec.models.registry import model_named
 from streamrec.models.state import Visitor
-from streamrec.store.cache import StoredState
+from streamrec.store.reading import Served
 
 _PHRASES = {
     "next": "others had it soon after",
@@ -38,7 +38,7 @@ class Explanation(NamedTuple):
         return self._asdict() | {"parts": [part._asdict() for part in self.parts]}
 
 
-def explain(state: StoredState, visitor: Visitor, item: str, model: str) -> Explanation:
+def explain(state: Served, visitor: Visitor, item: str, model: str) -> Explanation:
     (number,) = state.numbers([item])
     amounts = {} if number is None else _amounts(state, visitor, number, model)
     sources = list({source for _, source in amounts if source is not None})
@@ -55,7 +55,7 @@ def explain(state: StoredState, visitor: Visitor, item: str, model: str) -> Expl
 
 
 def _amounts(
-    state: StoredState, visitor: Visitor, item: int, name: str
+    state: Served, visitor: Visitor, item: int, name: str
 ) -> dict[tuple[str, int | None], float]:
     """By signal and history item. Signals that differ only in how far they look back are joined."""
     model = model_named(name)
@@ -63,7 +63,8 @@ def _amounts(
         return {}
     if not model.parts:
         items, values = model.score(state, visitor, np.array([item]))
-        return {(name, None): value for value in values[items == item].tolist() if value > 0}
+        score = float(values[items == item].sum())
+        return {(name, None): score} if score > 0 else {}
     amounts: dict[tuple[str, int | None], float] = defaultdict(float)
     for signal, amount, source in model.parts(state, visitor, item):
         if amount > 0:

@@ -14,7 +14,7 @@ from streamrec.models.state import NO_ITEMS, Array, Visitor
 from streamrec.serving.ranking import Filter, Ranked, rank
 from streamrec.serving.results import Recommendation, Recommendations
 from streamrec.serving.shelves import Shelves
-from streamrec.store.cache import StoredState
+from streamrec.store.reading import Served
 
 Id = str | int
 
@@ -56,7 +56,7 @@ class Query:
 class Listing:
     """A query on one state, which makes the lists of any number of visitors."""
 
-    def __init__(self, state: StoredState, shelves: Shelves, query: Query) -> None:
+    def __init__(self, state: Served, shelves: Shelves, query: Query) -> None:
         self._state, self._shelves, self._query = state, shelves, query
         allowed = None if query.candidates is None else known_numbers(state, query.candidates)
         shelf = shelves.shelf(state, query.category)
@@ -115,7 +115,7 @@ def texts(ids: Iterable[Id]) -> list[str]:
     return [text(ids)] if isinstance(ids, (str, int)) else list(map(text, ids))
 
 
-def known_numbers(state: StoredState, items: Sequence[str]) -> Array:
+def known_numbers(state: Served, items: Sequence[str]) -> Array:
     if not items:
         return NO_ITEMS
     return np.array([number for number in state.numbers(items) if number is not None], np.intp)

@@ -21,12 +21,10 @@ from streamrec.serving.query import (
 from streamrec.serving.ranking import Filter, Ranked, rank, top
 from streamrec.serving.results import Recommendations
 from streamrec.serving.shelves import Shelves
-from streamrec.store.cache import StoredState
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, connect
 from streamrec.store.direct import direct
-from streamrec.store.keys import Keys
-from streamrec.store.reading import ShardReading
+from streamrec.store.reading import Reading, Served
 
 DEFAULT_URL = "redis://localhost:6379/0"
 TRENDING_MODEL = "trending"
@@ -44,7 +42,7 @@ class Reader:
 
     def __init__(self, redis: str | Client = DEFAULT_URL, namespace: str = "streamrec") -> None:
         client = direct(connect(redis, timeout=5.0)) if isinstance(redis, str) else redis
-        self._reading = ShardReading(client, Keys(namespace))
+        self._reading = Reading(client, namespace)
         self._catalogue = StoredCatalogue(client, namespace)
         self._shelves = Shelves(self._catalogue)
 
@@ -80,7 +78,7 @@ class Reader:
         query, name = Query(n, model, **filters), text(item)
         query.exclude.append(name)
 
-        def lookup(state: StoredState, visitors: list[Visitor]) -> Recommendations:
+        def lookup(state: Served, visitors: list[Visitor]) -> Recommendations:
             alone = Visitor(known_numbers(state, [name]))
 
             def ranking(shown: Filter) -> Ranked:
@@ -124,7 +122,7 @@ class Reader:
         """The user's distinct items, or her newest n, newest first. Exact at every commit."""
         count = 0 if n is None else checked_count("n", n, least=1)
 
-        def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
+        def lookup(state: Served, visitors: list[Visitor]) -> list[str]:
             return list(filter(None, state.names(visitors[0].newest(count).tolist())))
 
         return self._reading.read([text(user)], lookup, with_decay=False)
@@ -133,7 +131,7 @@ class Reader:
         """Which signals and which of her items make up the item's score for this user."""
         model_named(model)
 
-        def lookup(state: StoredState, visitors: list[Visitor]) -> Explanation:
+        def lookup(state: Served, visitors: list[Visitor]) -> Explanation:
             return explain(state, visitors[0], text(item), model)
 
         return self._reading.read([text(user)], lookup)
@@ -159,7 +157,7 @@ class Reader:
     def _lists(
         self, users: Sequence[str], query: Query, items: Sequence[str] = ()
     ) -> list[Recommendations]:
-        def lookup(state: StoredState, visitors: list[Visitor]) -> list[Recommendations]:
+        def lookup(state: Served, visitors: list[Visitor]) -> list[Recommendations]:
             listing = Listing(state, self._shelves, query)
             return [listing.of(visitor, items) for visitor in visitors]
 

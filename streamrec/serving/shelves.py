@@ -8,8 +8,9 @@ import numpy as np
 from streamrec.events.entries import CatalogueEntry
 from streamrec.models.state import NO_ITEMS, Array
 from streamrec.serving.ranking import by_popularity
-from streamrec.store.cache import StoredState, padded
+from streamrec.store.cache import padded
 from streamrec.store.catalogue import HIDDEN, StoredCatalogue
+from streamrec.store.reading import Served
 
 _MOST_SHELVES = 2_000
 _MOST_BYTES = 64_000_000
@@ -31,7 +32,7 @@ class Shelf:
         self._cover()
         return self.flags[items]
 
-    def chart(self, state: StoredState, length: int) -> Array:
+    def chart(self, state: Served, length: int) -> Array:
         """Its most popular items, best first: `length` or more, if it has that many."""
         head = state.head
         if self._drawn_from is head:
@@ -61,7 +62,7 @@ class Shelves:
         self._numbering: object = None
         self._clear()
 
-    def shelf(self, state: StoredState, category: str | None) -> Shelf | None:
+    def shelf(self, state: Served, category: str | None) -> Shelf | None:
         """None stands for every item, where there is no catalogue."""
         self._state = state
         if state.numbering != self._numbering:

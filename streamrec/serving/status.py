@@ -7,14 +7,16 @@ import msgspec
 from streamrec.events.batch import SECOND
 from streamrec.serving.results import iso_time
 from streamrec.store.connection import Client
-from streamrec.store.head import read_head, read_learned, read_settings
+from streamrec.store.head import read_heads, read_learned, read_settings
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import holder_role
+from streamrec.store.merged import merged_head
 
 
 def status(client: Client, namespace: str) -> dict[str, Any]:
     keys = Keys(namespace)
-    head = read_head(client, keys)
+    heads = read_heads(client, namespace)
+    head = merged_head(heads)
     generation = GenerationKeys(keys, head.generation)
     settings, learned = read_settings(client, generation), read_learned(client, generation)
     return {
@@ -33,6 +35,10 @@ def status(client: Client, namespace: str) -> dict[str, Any]:
         "as_of": iso_time(head.now),
         "committed_at": iso_time(round(head.committed_at * SECOND)),
         "writer": holder_role(client, keys),
+        "shards": [
+            {"writer": holder_role(client, Keys(namespace, n)), "lag": h.lag, "settled": h.settled}
+            for n, h in enumerate(heads)
+        ],
         "format": head.format,
         "samples": learned.samples,
         "accuracy": {model: round(ndcg, 4) for model, ndcg in learned.accuracy.items()},

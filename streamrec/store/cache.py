@@ -28,7 +28,7 @@ class StoredState(State):
     """The `State` of one generation of one shard. Not for several threads at once."""
 
     def __init__(self, client: Client, keys: Keys, head: Head) -> None:
-        self._client, self._shard_keys = client, keys
+        self._client, self.shard_keys = client, keys
         self.keys = GenerationKeys(keys, head.generation)
         self.settings = read_settings(client, self.keys)
         self.head = head
@@ -135,9 +135,9 @@ class StoredState(State):
 
     def fetch(self, keys: list[bytes]) -> list[bytes | None]:
         """Values with the head, since a missing value may mean that the generation is gone."""
-        stored_head, *values = call(self._client, "MGET", self._shard_keys.head, *keys)
+        stored_head, *values = call(self._client, "MGET", self.shard_keys.head, *keys)
         if stored_head != self.stored_head:
-            head = decode_head(stored_head, self._shard_keys)
+            head = decode_head(stored_head, self.shard_keys)
             if head.generation != self.head.generation:
                 raise GenerationGone
             # The values may be newer than our head, and name items that it does not know.
@@ -172,7 +172,7 @@ class StoredState(State):
 
     def _drop_changed(self, version: int, behind: int) -> None:
         # A few more, for what the writer has added since the head was read.
-        entries = call(self._client, "LRANGE", self._shard_keys.changed, 0, behind + 3)
+        entries = call(self._client, "LRANGE", self.shard_keys.changed, 0, behind + 3)
         versions = [int.from_bytes(entry[:4], "little") for entry in entries]
         if (version + 1) % 2**32 not in versions:
             self._clear()

@@ -1,10 +1,12 @@
 """The head: one small value that says which generation is current and how fresh it is."""
 
 import time
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
-from streamrec.errors import EmptyNamespace, StreamrecError
+from streamrec.errors import EmptyNamespace, SettingsError, StreamrecError
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.store.connection import Client, call
@@ -53,6 +55,11 @@ _decode = msgspec.json.Decoder(Head).decode
 
 
 def decode_head(value: bytes | None, keys: Keys) -> Head:
+    if value is None and keys.shard:
+        raise EmptyNamespace(
+            f"Shard {keys.shard} of the namespace {keys.namespace!r} is empty: let `streamrec "
+            "consume` or `streamrec ingest` finish creating it"
+        )
     if value is None:
         raise EmptyNamespace(
             f"The namespace {keys.namespace!r} is empty: fill it with `streamrec ingest` or "
@@ -96,3 +103,22 @@ def decode_learned(value: bytes | None) -> Learned:
 
 def read_learned(client: Client, keys: GenerationKeys) -> Learned:
     return decode_learned(call(client, "GET", keys.learned))
+
+
+def read_heads(client: Client, namespace: str) -> list[Head]:
+    """The head of each shard."""
+    first = read_head(client, Keys(namespace))
+    return [first, *(read_head(client, Keys(namespace, n)) for n in range(1, first.shards))]
+
+
+def shard_count(client: Client, namespace: str, named: Mapping[str, Any] = {}) -> int:
+    """How many shards the namespace has, or will have if it is created with the named settings."""
+    keys, wanted = Keys(namespace), int(named.get("shards", 0))
+    stored = call(client, "GET", keys.head)
+    found = decode_head(stored, keys).shards if stored else wanted or 1
+    if wanted not in (0, found):
+        raise SettingsError(
+            f"The namespace {namespace!r} was created with shards={found}: to change that, "
+            f"`streamrec backup` it and `streamrec restore --set shards={wanted}`"
+        )
+    return found

@@ -1,5 +1,6 @@
 """Loading a generation's events, from which the engine computes all other facts again."""
 
+import secrets
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.progress import progress
 from streamrec.store import codec
-from streamrec.store.connection import Client, fields_of, values_of
-from streamrec.store.head import Head, read_learned, read_settings
+from streamrec.store.connection import Client, call, fields_of, values_of
+from streamrec.store.head import FORMAT, Head, decode_head, read_learned, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _USERS_AT_ONCE = 20_000
@@ -46,6 +47,17 @@ def load_stored(client: Client, keys: Keys, head: Head) -> Stored:
         load_tombstones(client, keys, head),
         read_learned(client, generation),
     )
+
+
+def blank(client: Client, keys: Keys, shards: int) -> Stored:
+    """A shard that has never been written. It takes its settings from the first, if that exists."""
+    first = Keys(keys.namespace)
+    settings = ModelSettings(shards=shards)
+    if stored := call(client, "GET", first.head):
+        generation = GenerationKeys(first, decode_head(stored, first).generation)
+        settings = read_settings(client, generation)
+    head = Head(FORMAT, generation="", key=secrets.token_hex(16), shards=shards)
+    return Stored(head, settings, Log(), load_tombstones(client, keys, head), Learned())
 
 
 def load_log(client: Client, keys: GenerationKeys, head: Head) -> Log:

@@ -1,41 +1,40 @@
-"""Reading one shard: a valid state, and the users that a lookup is about."""
+"""Reading a namespace: a valid state, and the users that a lookup is about."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
-from typing import TypeVar
+from itertools import repeat, zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
 
+from streamrec.errors import EmptyNamespace
 from streamrec.models.state import NO_ITEMS, NO_ROW, Kind, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
 from streamrec.store.connection import Client, call, values_in
-from streamrec.store.head import GenerationGone, decode_head, read_head
+from streamrec.store.head import GenerationGone, decode_head, read_heads
 from streamrec.store.keys import Keys, named
+from streamrec.store.merged import MergedState
 
 T = TypeVar("T")
-Lookup = Callable[[StoredState, list[Visitor]], T]
+Served = StoredState | MergedState
+Lookup = Callable[[Served, list[Visitor]], T]
 _TRIES = 5
 _USERS_AT_ONCE = 1_000
 
 
-class ShardReading:
-    """Safe to share between threads. With a warm cache, a lookup is one round trip."""
+class Reading:
+    """Safe to share between threads. With a warm cache, a lookup is one round trip per shard."""
 
-    def __init__(self, client: Client, keys: Keys) -> None:
-        self._client, self._keys = client, keys
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
         self._lock = threading.RLock()
-        self._state: StoredState | None = None
+        self._shards: list[StoredState] = []
+        self._merged: MergedState | None = None
 
     def read(self, users: Sequence[str], lookup: Lookup[T], *, with_decay: bool = True) -> T:
         """Calls `lookup` with the state and the users as they are now. It may be called again."""
-        for _ in range(_TRIES):
-            try:
-                return self._read(list(users), lookup, with_decay)
-            except GenerationGone:
-                self._state = None
-        raise GenerationGone
+        return self._retrying(lambda shards: self._read(shards, list(users), lookup, with_decay))
 
     def users(self) -> Iterator[list[str]]:
         """Every user once, in parts. A rebuild numbers them anew, so the ids are remembered."""
@@ -51,7 +50,7 @@ class ShardReading:
             numbers = numbers[_USERS_AT_ONCE:]
             return names
 
-        while names := self.read([], next_part):
+        while names := self._read_first([], next_part):
             users = [user for name in names if name and (user := name.decode()) not in done]
             done.update(users)
             yield users
@@ -63,37 +62,65 @@ class ShardReading:
         def lookup(state: StoredState, visitors: list[Visitor]) -> list[str]:
             return fact_reads.precursors(self._client, state, user, visitors[0])
 
-        return self.read([user], lookup)
+        return self._read_first([user], lookup)
 
-    def _read(self, users: list[str], lookup: Lookup[T], with_decay: bool) -> T:
-        state = self._state
-        if state is None:
-            state = self._state = StoredState(
-                self._client, self._keys, read_head(self._client, self._keys)
-            )
+    def _read_first(self, users: list[str], lookup: Callable[[Any, list[Visitor]], T]) -> T:
+        """For facts that every shard holds in full."""
+        return self._retrying(lambda shards: self._read(shards[:1], users, lookup, False))
+
+    def _retrying(self, read: Callable[[list[StoredState]], T]) -> T:
+        for _ in range(_TRIES):
+            try:
+                self._shards = shards = self._shards or [
+                    StoredState(self._client, Keys(self._namespace, n), head)
+                    for n, head in enumerate(read_heads(self._client, self._namespace))
+                ]
+                return read(shards)
+            except GenerationGone:
+                self._shards = []
+            except EmptyNamespace:
+                # It may come back with another number of shards.
+                known, self._shards = self._shards, []
+                if not known:
+                    raise
+        raise GenerationGone
+
+    def _read(
+        self, shards: list[StoredState], users: list[str], lookup: Lookup[T], with_decay: bool
+    ) -> T:
+        fetched = [self._fetch(state, users, with_decay) for state in shards]
+        with self._lock:
+            visitors = list(map(self._advance, shards, fetched, repeat(len(users))))
+            if len(shards) == 1:
+                return lookup(shards[0], visitors[0])
+            merged = self._merged
+            if not merged or merged.shards is not shards or not merged.is_valid():
+                merged = self._merged = MergedState(shards)
+            merged.advance()
+            return lookup(merged, list(map(merged.visitor, users, zip(*visitors, strict=True))))
+
+    def _fetch(self, state: StoredState, users: list[str], with_decay: bool) -> list[Any]:
         keys = named(state.keys.history, users)
         if with_decay:
             keys += named(state.keys.rows[Kind.DECAY], users)
-        stored_head, catalogue_version, *values = call(
-            self._client, "MGET", self._keys.head, self._keys.catalogue_version, *keys
-        )
-        with self._lock:
-            if stored_head != state.stored_head:
-                self._advance(state, stored_head)
-            state.catalogue_version = catalogue_version
-            stored = zip_longest(values[: len(users)], values[len(users) :])
-            return lookup(state, [_visitor(*each, state.head.now or 0) for each in stored])
+        shard = state.shard_keys
+        return call(self._client, "MGET", shard.head, shard.catalogue_version, *keys)
 
-    def _advance(self, state: StoredState, stored_head: bytes | None) -> None:
-        head, known = decode_head(stored_head, self._keys), state.head
-        if head.epoch == known.epoch and head.committed_at < known.committed_at:
-            # Either another thread has overtaken this one, or Redis has gone back in time.
-            stored_head = call(self._client, "GET", self._keys.head)
-            head = decode_head(stored_head, self._keys)
-        if head.generation != known.generation:
-            raise GenerationGone
-        state.advance(head)
-        state.stored_head = stored_head or b""
+    def _advance(self, state: StoredState, fetched: list[Any], users: int) -> list[Visitor]:
+        stored_head, state.catalogue_version, *values = fetched
+        if stored_head != state.stored_head:
+            keys, known = state.shard_keys, state.head
+            head = decode_head(stored_head, keys)
+            if head.epoch == known.epoch and head.committed_at < known.committed_at:
+                # Either another thread has overtaken this one, or Redis has gone back in time.
+                stored_head = call(self._client, "GET", keys.head)
+                head = decode_head(stored_head, keys)
+            if head.generation != known.generation:
+                raise GenerationGone
+            state.advance(head)
+            state.stored_head = stored_head
+        now = state.head.now or 0
+        return [_visitor(*each, now) for each in zip_longest(values[:users], values[users:])]
 
 
 def _visitor(history: bytes | None, decay: bytes | None, now: int) -> Visitor:

@@ -7,7 +7,7 @@ from streamrec.errors import NamespaceBusy
 from streamrec.events.batch import SECOND
 from streamrec.store import inbox
 from streamrec.store.connection import Client
-from streamrec.store.head import read_head
+from streamrec.store.head import read_head, shard_count
 from streamrec.store.keys import Keys
 from streamrec.store.lease import holder_role
 
@@ -25,24 +25,27 @@ def take_back(
     client: Client, namespace: str, tombstones: dict[str, int], patience: float = 600.0
 ) -> None:
     """Returns once the facts are erased: by the owner if there is one, or else by this process."""
-    keys = Keys(namespace)
-    inbox.post(client, keys, tombstones)
+    waiting = [Keys(namespace, n) for n in range(shard_count(client, namespace))]
+    for keys in waiting:
+        inbox.post(client, keys, tombstones)
     deadline = time.monotonic() + patience
-    while inbox.holds_any(client, keys, tombstones):
+    while waiting := [keys for keys in waiting if inbox.holds_any(client, keys, tombstones)]:
         if time.monotonic() > deadline:
             raise NamespaceBusy(
                 "The request is stored, but the namespace's writer has not carried it out yet: "
                 "see its log"
             )
-        if holder_role(client, keys) or not _erase_as_owner(client, namespace):
+        if not any(_erase_as_owner(client, keys) for keys in waiting):
             time.sleep(0.02)
 
 
-def _erase_as_owner(client: Client, namespace: str) -> bool:
+def _erase_as_owner(client: Client, keys: Keys) -> bool:
+    if holder_role(client, keys):
+        return False
     # The engine takes a second to import, and is not needed beside a running consumer.
     from streamrec.store.writer import Writer
 
-    writer = Writer(client, namespace)
+    writer = Writer(client, keys.namespace, shard=keys.shard)
     if not writer.acquire():
         return False
     with writer:

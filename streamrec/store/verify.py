@@ -10,11 +10,12 @@ from streamrec.engine.engine import Engine
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged, batches
 from streamrec.errors import StreamrecError
+from streamrec.models.shards import Shard
 from streamrec.models.state import Kind
 from streamrec.progress import progress
 from streamrec.store import codec
 from streamrec.store.connection import Client, fields_of, values_of
-from streamrec.store.head import Head, read_head, read_settings
+from streamrec.store.head import Head, read_head, read_heads, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, named, numbered
 from streamrec.store.load import Damaged, load_log
 
@@ -32,7 +33,13 @@ class Verdict:
 
 
 def verify(client: Client, namespace: str) -> Verdict:
-    keys = Keys(namespace)
+    shards = [Keys(namespace, n) for n in range(len(read_heads(client, namespace)))]
+    verdicts = [verify_shard(client, keys) for keys in shards]
+    differences = sum((Counter(verdict.differences) for verdict in verdicts), Counter())
+    return Verdict(dict(differences), all(verdict.settled for verdict in verdicts))
+
+
+def verify_shard(client: Client, keys: Keys) -> Verdict:
     for _ in range(_TRIES):
         head = read_head(client, keys)
         differences: Counter[str] = Counter()
@@ -53,7 +60,9 @@ class _Comparison:
         self._client, self._head = client, head
         self._keys = GenerationKeys(keys, head.generation)
         log = load_log(client, self._keys, head)
-        self._engine = Engine(read_settings(client, self._keys), log)
+        self._engine = Engine(
+            read_settings(client, self._keys), log, shard=Shard(keys.shard, head.shards)
+        )
         self._engine.add(log.events())
         self._facts = self._engine.facts
         self._items = self._facts.item_events.nonzero()[0]

@@ -1,7 +1,6 @@
 """The owner of a namespace: loads it, feeds the engine, and commits what changed."""
 
 import logging
-import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
@@ -10,21 +9,20 @@ import msgspec
 
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.engine import Engine
-from streamrec.engine.log import Log
 from streamrec.engine.tombstones import Tombstones, names_a_user_alone
 from streamrec.events.batch import EventBatch, Rejection
-from streamrec.models.learned import Learned
-from streamrec.models.settings import ModelSettings
+from streamrec.models.shards import Shard
 from streamrec.settings import override
 from streamrec.store import inbox
+from streamrec.store.backfill import Backfill
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.generation import Generation
-from streamrec.store.head import FORMAT, Head, decode_head
+from streamrec.store.head import Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
-from streamrec.store.load import Stored, load_stored, load_tombstones
-from streamrec.store.rejected import REJECTED_KEPT, add_rejected, purge_rejected
+from streamrec.store.load import Stored, blank, load_stored
+from streamrec.store.rejected import add_rejected, purge_rejected
 from streamrec.store.sampling import SampleBudget
 from streamrec.store.session import Session
 
@@ -48,9 +46,11 @@ class Writer:
         namespace: str,
         settings: Mapping[str, Any] = {},
         role: str = "command",
+        shard: int = 0,
     ) -> None:
         """`settings` are the model settings that the user named; the namespace has the rest."""
-        self._client, self._keys = client, Keys(namespace)
+        self._client, self._keys = client, Keys(namespace, shard)
+        self.shard = shard
         self._named, self._role = settings, role
         self._lease = Lease(client, self._keys, role)
         self._warned_at = 0.0
@@ -106,19 +106,23 @@ class Writer:
         # The new epoch tells readers not to trust what they cached before.
         self._generation.publish(Refreshed())
 
+    def unload(self) -> None:
+        """Gives back the engine's memory."""
+        vars(self).pop("_generation", None)
+
     def ingest(self, batches: Iterable[EventBatch]) -> None:
+        self.backfill(Backfill.of(batches))
+
+    def backfill(self, whole: Backfill) -> None:
         """Adds a whole log, without `load`. Readers see all of it, settled, or none of it."""
         stored = self._read()
-        stored = stored._replace(settings=override(stored.settings, self._named))
-        head, events, tombstones = stored.head, stored.log, stored.tombstones
-        rejected: list[Rejection] = []
-        buried: dict[str, int] = {}
-        for batch in batches:
-            events.extend(batch)
-            buried |= tombstones.bury(batch.removals)
-            rejected = (rejected + batch.rejected)[-REJECTED_KEPT:]
-            head.rejected += len(batch.rejected)
-            head.ignored += batch.ignored
+        stored = stored._replace(
+            settings=override(stored.settings, self._named), log=stored.log.joined(whole.log)
+        )
+        head, tombstones, rejected = stored.head, stored.tombstones, whole.last_rejected
+        buried = tombstones.bury(whole.removals)
+        head.rejected += whole.rejected
+        head.ignored += whole.ignored
         commit = Commit()
         self._note_removals(commit, buried, rejected, tombstones)
         self._rebuild(head, self._engine(stored, renumber=True, samples=_INGEST_SAMPLES), commit)
@@ -158,16 +162,15 @@ class Writer:
 
     def _read(self) -> Stored:
         # The old engine goes first, so that two are never in memory.
-        vars(self).pop("_generation", None)
+        self.unload()
         client, keys = self._client, self._keys
+        shards = shard_count(client, keys.namespace, self._named)
         self._session = Session(client, keys, self._lease, self._wait_for_room)
         stored_head, positions = call(client, "MGET", keys.head, keys.positions)
         if stored_head is None:
             self._session.delete_generations(but=None)
             self.positions = {}
-            head = Head(FORMAT, generation="", key=secrets.token_hex(16))
-            tombstones = load_tombstones(client, keys, head)
-            return Stored(head, ModelSettings(), Log(), tombstones, Learned())
+            return blank(client, keys, shards)
         head = decode_head(stored_head, keys)
         self._session.delete_generations(but=head.generation)
         self.positions = msgspec.json.decode(positions or b"{}")
@@ -175,7 +178,8 @@ class Writer:
 
     def _engine(self, stored: Stored, *, renumber: bool, samples: int = 0) -> Engine:
         events = stored.log.renumbered() if renumber else stored.log
-        engine = Engine(stored.settings, events, stored.tombstones, learned=stored.learned)
+        shard = Shard(self.shard, stored.head.shards)
+        engine = Engine(stored.settings, events, stored.tombstones, shard, stored.learned)
         if stored.head.horizon is not None and stored.settings.retain:
             engine.horizon = stored.head.horizon
         engine.add_learning(events.events(), samples)
@@ -211,7 +215,7 @@ class Writer:
     def _dismantle(self) -> Stored:
         """What a new engine needs of this one, which goes first."""
         head, old = self.head, self.engine
-        del self._generation
+        self.unload()
         return Stored(head, old.settings, old.log(), old.tombstones, old.tuner.learned)
 
     def _note_removals(

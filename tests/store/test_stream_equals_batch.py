@@ -110,7 +110,7 @@ def test_large_counts_and_compacted_values(client, namespace, settings):
         (f"u{rng.randrange(400)}", f"i{int(25 * rng.random() ** 2)}", START + n * DAY // 100)
         for n in range(6000)
     ]
-    with Writer(client, namespace, settings | {"max_history": 10}) as writer:
+    with Writer(client, namespace, settings | {"max_history": 10, "next.max_users": 50}) as writer:
         writer.load()
         for start in range(0, len(events), 150):
             writer.write(batch_of(events[start : start + 150]))
