@@ -73,11 +73,13 @@ def _responses(operation: Operation, answer: Json, problem: Json) -> Json:
         "409": operation.answer is not shapes.Accepted,
         "413": operation.method == "GET",
     }
-    return responses | {
-        status: {"description": meaning, "content": {JSON: {"schema": problem}}}
-        for status, meaning in _PROBLEMS.items()
-        if not inapplicable.get(status)
-    }
+    for status, meaning in _PROBLEMS.items():
+        if not inapplicable.get(status):
+            # What is not HTTP at all, or has an overlong URL, is refused by uvicorn in plain text.
+            plain: Json = {"text/plain": {}} if status == "400" else {}
+            content = {JSON: {"schema": problem}} | plain
+            responses[status] = {"description": meaning, "content": content}
+    return responses
 
 
 def _parameters(asked: Json) -> list[Json]:
