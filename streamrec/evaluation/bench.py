@@ -67,7 +67,8 @@ class Bench:
         return Bench(data, stages, Truth.of_items(data.events.items[sample], data.item_numbers), {})
 
     def ndcg(self, model: Entrant, n: int) -> float:
-        return float(accuracy(self._lists(model, n), self._truth)["ndcg"].mean())
+        """For the trials of one model."""
+        return float(accuracy(self._lists(model, n, trial=True), self._truth)["ndcg"].mean())
 
     def run(self, models: Mapping[str, Entrant], cutoffs: list[int]) -> Evaluation:
         lists = {label: self._lists(model, max(cutoffs)) for label, model in models.items()}
@@ -79,13 +80,13 @@ class Bench:
     def _requests(self) -> Requests:
         return Requests(*np.hstack([stage.requests for stage in self._stages]))
 
-    def _lists(self, model: Entrant, n: int) -> Array:
+    def _lists(self, model: Entrant, n: int, *, trial: bool = False) -> Array:
         if not isinstance(model, Production):
             return np.vstack([fitted_lists(model, self._data, *stage, n) for stage in self._stages])
         settings = override(model.settings, {"timepop.keep": max(model.settings.timepop.keep, n)})
-        # Blend's weights depend on every setting, so it shares no learner.
         tuning = model.name == "blend"
-        learners = [] if tuning else self._learners
+        # Blend's weights depend on every setting. Only trials make do with those learned first.
+        learners = [] if tuning and not trial else self._learners
         learners += [
             Learner(self._data, settings, tuning=tuning) for _ in self._stages[len(learners) :]
         ]

@@ -5,7 +5,7 @@ from streamrec.engine.log import Log
 from streamrec.evaluation.data import Dataset
 from streamrec.models.settings import ModelSettings
 
-_FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 3000, 30_000, 8
+FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 3000, 30_000, 8
 
 
 class Learner:
@@ -20,7 +20,7 @@ class Learner:
         if stop > self.learned:
             events = self.data.events.take(slice(self.learned, stop))
             if not self.learned:
-                self.engine.add_learning(events, _FIRST_SAMPLES * self._tuning)
+                self.engine.add_learning(events, FIRST_SAMPLES * self._tuning)
             else:
                 self.engine.add(events, samples=self._samples_among(stop - self.learned))
             self.learned = stop

@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from streamrec.engine.engine import Engine
+from streamrec.engine.log import Events, intern
 from streamrec.engine.view import EngineView
 from streamrec.evaluation.data import Source, batches_of
+from streamrec.evaluation.learner import FIRST_SAMPLES
 from streamrec.evaluation.lineup import Given, settings_from
-from streamrec.events.batch import Rejection
+from streamrec.events.batch import EventBatch, Rejection
 from streamrec.models import pknn
 from streamrec.models.registry import DEFAULT_MODEL, model_named
 from streamrec.models.state import NO_ITEMS, Array, Scores
@@ -29,10 +31,12 @@ class Recommender:
 
     def add(self, log: Source) -> Self:
         """Learns a frame or a file, in any order. Unusable rows are listed in `rejected`."""
+        batches, facts = list(batches_of(log, self._settings.input)), self._engine.facts
         self._settled = None
-        for batch in batches_of(log, self._settings.input):
-            self._engine.apply(batch)
-            self.rejected += batch.rejected
+        self._engine.apply(EventBatch(removals=[r for batch in batches for r in batch.removals]))
+        events = Events.join([intern(batch, facts.users, facts.items) for batch in batches])
+        self._engine.add_learning(events, FIRST_SAMPLES)
+        self.rejected += [rejection for batch in batches for rejection in batch.rejected]
         return self
 
     def recommend(

@@ -13,6 +13,7 @@ from optuna.distributions import (
 
 from streamrec.errors import SettingsError
 from streamrec.evaluation.lineup import Entrant, Production
+from streamrec.models.signals import TIME_CONSTANTS
 
 Space = dict[str, BaseDistribution]
 
@@ -47,6 +48,7 @@ SPACES: dict[str, Space] = {
     },
     "recent": _RECENT,
     "next": _NEXT,
+    "trending": {"trending.time_constant": CategoricalDistribution(["", *TIME_CONSTANTS])},
     "blend": _RECENT | _NEXT,
     "itemknn": _KNN,
     "userknn": _KNN,

@@ -111,7 +111,8 @@ def tune(
     first = spaces.current(start, space)
     found = _search(worth, space, first, seed, seconds, trials)
     winner = max(found, key=lambda trial: trial.value)
-    best = spelled(name, {**fixed, **winner.options})
+    options = {**fixed, **winner.options}
+    best = spelled(name, {key.removeprefix(f"{name}."): value for key, value in options.items()})
     tuned = entrant(best, chosen)
     result = test.run({"start": start, "tuned": tuned}, [n])
     return Tuned(

@@ -66,10 +66,11 @@ def test_knn_equals_brute_force(past, name):
 
 
 def test_an_item_is_not_one_of_its_own_k_neighbours(past):
-    matrix = past.matrix.toarray()
-    close = similarities(matrix.T, "cosine", 3)
-    nearest = close * (close == close.max(axis=1, keepdims=True))
-    assert_scores(ItemKnn(k=1, shrink=3), past, matrix @ nearest.T)
+    close = similarities(past.matrix.toarray().T, "cosine", 10)
+    has_all = Interactions(np.zeros(15, int), np.arange(15), np.zeros(15), ["ana"], past.item_ids)
+    model = ItemKnn(k=2)
+    model.fit(past)
+    assert model.score(has_all).toarray()[0] == pytest.approx(np.sort(close)[:, -2:].sum(axis=1))
 
 
 def test_decay_weighs_interactions_by_age(past):

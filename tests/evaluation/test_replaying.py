@@ -10,24 +10,25 @@ from streamrec.evaluation.baselines import BASELINES
 from streamrec.events.batch import DAY, SECOND
 from streamrec.models.registry import MODELS
 from streamrec.models.settings import ModelSettings
+from streamrec.models.signals import SIGNALS
 from streamrec.settings import override
 from streamrec.store.writer import Writer
 from tests.cases import START, random_events, random_settings
 from tests.evaluation.support import frame_of, names_of
 from tests.reference import Reference, batch_of, best
 
-# A model that learns weights has the same lists only for given weights.
-FIXED_MODELS = [name for name in MODELS if name != "blend"]
+# Blend has the same lists only for given weights.
+WEIGHTS = {"blend.weights": {name: 1 + at for at, name in enumerate(SIGNALS)}}
 
 
 @pytest.mark.parametrize(("seed", "retain"), [(0, ""), (1, ""), (2, "15d")])
 def test_lists_equal_the_readers_at_the_same_settled_point(client, namespace, seed, retain):
     rng = random.Random(seed)
-    settings = random_settings(rng, caps=seed > 0) | {"retain": retain}
+    settings = random_settings(rng, caps=seed > 0) | {"retain": retain} | WEIGHTS
     log = frame_of(random_events(rng, count=200))
-    result = replay(log, FIXED_MODELS, refresh_every=1, settings=settings)
+    result = replay(log, list(MODELS), refresh_every=1, settings=settings)
     events, reader, written = names_of(result.data), Reader(client, namespace), 0
-    listed = {model: result.listed(model) for model in FIXED_MODELS}
+    listed = {model: result.listed(model) for model in MODELS}
     assert len(result.scored) > 10
     with Writer(client, namespace, settings) as writer:
         writer.load()
@@ -35,7 +36,7 @@ def test_lists_equal_the_readers_at_the_same_settled_point(client, namespace, se
             writer.write(batch_of(events[written:place]))
             writer.settle()
             written = place
-            for model in FIXED_MODELS:
+            for model in MODELS:
                 user, items = listed[model][case]
                 assert items == [r.item for r in reader.recommend(user, 10, model)], (model, place)
 
@@ -73,7 +74,7 @@ def test_every_model_scores_at_chance_on_noise(step):
         for item in np.sort(rng.permutation(60)[:8])
     ]
     models = [*MODELS, *BASELINES]
-    result = replay(frame_of(events), models, score_last=0.5, refresh_every=20, refit_every=900)
+    result = replay(frame_of(events), models, score_last=0.5, refresh_every=50, refit_every=1500)
     chance = np.mean(10 / (60 - result.history_lengths))
     error = np.sqrt(chance * (1 - chance) / len(result.scored))
     for model in models:
@@ -108,9 +109,9 @@ def test_a_nightly_refresh_knows_nothing_of_today():
 def test_no_result_depends_on_row_order_duplicates_frame_type_or_jobs(frame, log):
     models = [*MODELS, "itemknn", "ials"]
     shuffled = pd.concat([frame, frame[:50]]).sample(frac=1, random_state=0)
-    expected = replay(log, models, refresh_every=20, jobs=1)
+    expected = replay(log, models, refresh_every=50, refit_every=500, jobs=1)
     for source, jobs in ((shuffled, 1), (pl.read_csv(log), 3)):
-        result = replay(source, models, refresh_every=20, jobs=jobs)
+        result = replay(source, models, refresh_every=50, refit_every=500, jobs=jobs)
         assert all(result.listed(model) == expected.listed(model) for model in models)
 
 

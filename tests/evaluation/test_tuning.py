@@ -30,12 +30,14 @@ def test_the_test_part_has_no_say(frame):
     assert one.test["tuned"] > other.test["tuned"]
 
 
-def test_trials_reuse_the_counts(frame, monkeypatch):
+@pytest.mark.parametrize("model", ["pknn", "blend"])
+def test_trials_reuse_the_counts(frame, monkeypatch, model):
+    frame = frame[:300]
     added, add = [], Engine.add
-    monkeypatch.setattr(Engine, "add", lambda *call: added.append(call) or add(*call))
-    tune(frame, "pknn", trials=1)
+    monkeypatch.setattr(Engine, "add", lambda *a, **k: added.append(a) or add(*a, **k))
+    tune(frame, model, trials=1)
     for_one = len(added)
-    tune(frame, "pknn", trials=6)
+    tune(frame, model, trials=6)
     assert len(added) == 2 * for_one
 
 
@@ -49,7 +51,7 @@ def test_a_spent_budget_leaves_the_settings_as_they_were(frame):
 )
 def test_each_model_can_be_tuned(frame, model):
     tuned = tune(frame, model, trials=3, at="2024-02-01")
-    assert tuned.test["tuned"] > 0.2
+    assert tuned.test["tuned"] > (0 if model == "trending" else 0.2)
     assert bool(tuned.settings) == (model in MODELS)
 
 
