@@ -119,8 +119,7 @@ class Derived:
         """Rows for new items, which must be there as soon as a history mentions them."""
         if not len(items):
             return Refreshed()
-        owned = items[self._facts.owned_items[items]]
-        return Refreshed(self._neighbour_rows(items) + self._transitions.run(owned), items)
+        return Refreshed(self._neighbour_rows(items) + self._transitions.run(items), items)
 
     def settle(self) -> Iterator[Refreshed]:
         """Everything that is stale, in parts, computed on all cores."""
@@ -175,7 +174,9 @@ class Derived:
         return [(Kind.NEIGHBOURS, self.neighbours.rows(items))]
 
     def _transition_rows(self, items: Array) -> Computed:
-        return transition_rows(self._facts, self._settings.next, items)
+        return transition_rows(
+            self._facts, self._settings.next, items[self._facts.owned_items[items]]
+        )
 
     def _decay_rows(self, users: Array) -> Computed:
         facts = self._facts

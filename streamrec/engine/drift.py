@@ -33,10 +33,11 @@ class Drift:
         self._oldest: float | None = None
 
     def grow(self, size: int) -> None:
+        """New rows are stale: after a load, the store may hold anything for them."""
         self._since = grown(self._since, size, np.inf)
         self._moved = grown(self._moved, size)
         if size > self._size:
-            self._fresh.append(np.arange(self._size, size))
+            self._outdate(np.arange(self._size, size))
             self._size = size
 
     def outdate_all(self) -> None:
