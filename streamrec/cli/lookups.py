@@ -1,5 +1,6 @@
 """Commands that print lists."""
 
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -122,8 +123,12 @@ def export(call: Call, users: tuple[str], output: Path, form: str | None, **aske
 
 
 def open_reader(call: Call) -> "Reader":
+    # Modules hold no garbage, and searching them now and at exit is a fifth of a lookup's time.
+    gc.disable()
     from streamrec import Reader
 
+    gc.freeze()
+    gc.enable()
     return Reader(call.settings.redis, call.settings.namespace)
 
 

@@ -40,13 +40,18 @@ def checked_change(change: CatalogueChange) -> CatalogueChange:
         title = _text(title, "the title", TITLE_LENGTH)
     if categories is not None:
         given = [categories] if isinstance(categories, str) else categories
-        names = (_text(name, "a category", CATEGORY_LENGTH) for name in given)
+        names = (category_name(_text(name, "a category", CATEGORY_LENGTH)) for name in given)
         categories = tuple(dict.fromkeys(filter(None, names)))
         if len(categories) > CATEGORIES:
             raise Unusable(f"the item has more than {CATEGORIES} categories")
     if hidden is not None and not isinstance(hidden, bool):
         raise Unusable("hidden is neither true nor false")
     return CatalogueChange(item, title, categories, hidden)
+
+
+def category_name(text: str) -> str:
+    """Names that differ only in their kind or number of spaces are the same."""
+    return " ".join(text.split())
 
 
 def is_text(value: str) -> bool:

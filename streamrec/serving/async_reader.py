@@ -43,6 +43,7 @@ class AsyncReader:
     trending = _awaitable(Reader.trending)
     recommend_many = _awaitable(Reader.recommend_many)
     history = _awaitable(Reader.history)
+    explain = _awaitable(Reader.explain)
     catalogue = _awaitable(Reader.catalogue)
     cooccurrence = _awaitable(Reader.cooccurrence)
     precursors = _awaitable(Reader.precursors)

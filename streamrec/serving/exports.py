@@ -24,6 +24,7 @@ _FORMULA = re.compile(r"[=+@\uff1d\uff0b\uff0d\uff20]|-(?![0-9]+\Z)")
 def destination(path: Path) -> Iterator[IO[str]]:
     """`-` is standard output. A file is replaced only if all goes well."""
     if str(path) == "-":
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
         yield sys.stdout
         return
     # A pipe or a device is written in place.

@@ -48,6 +48,7 @@ def test_categories_are_plain_text(shop):
     shop.hide("rope")
     for category, item in categories.items():
         assert shop.listed(category=category) == [item]
+    assert shop.listed(category=" A\xa0 {é}") == ["kite"]
     for category in ("", "unheard", "a\0tent", "\ud800"):
         assert shop.listed(category=category) == []
 
@@ -209,14 +210,14 @@ def test_a_warm_read_is_one_round_trip(shop, model):
 def test_neither_a_read_nor_a_change_costs_more_when_most_items_are_hidden(empty_shop):
     shop = empty_shop.ingest(long_tail(20_000))
     shop.hide(*shop.listed(n=19_000))
-    expected = shop.listed("fan3", 10)
+    expected = shop.listed("fan3", 10, model="pknn")
     tracemalloc.start()
-    assert shop.listed("fan3", 10) == expected
+    assert shop.listed("fan3", 10, model="pknn") == expected
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(expected) == 10
     assert peak < 80_000  # half of one array of all items
     shop.hide(expected[0])
-    sent = shop.client.during(lambda: shop.listed("fan3", 9))
+    sent = shop.client.during(lambda: shop.listed("fan3", 9, model="pknn"))
     assert sum(map(len, sent)) < 30
-    assert shop.listed("fan3", 9) == expected[1:]
+    assert shop.listed("fan3", 9, model="pknn") == expected[1:]

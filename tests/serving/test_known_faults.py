@@ -104,9 +104,7 @@ def test_07_each_item_says_what_chose_it(shop, model):
     assert personal[0].source == model
     assert all(r.source == FALLBACK for r in personal if r.score == 0)
     strangers = {r.source for r in shop.reader.recommend("nobody", model=model)}
-    assert (
-        strangers == {FALLBACK} if MODELS[model].needs_history else strangers <= {FALLBACK, model}
-    )
+    assert strangers == {MODELS[model].without_history or FALLBACK}
 
 
 def test_08_uuids_numbers_and_text_mix(empty_shop, model, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from streamrec import Reader
 from streamrec.errors import EmptyNamespace, SettingsError
 from streamrec.events.batch import DAY, Removal
-from streamrec.models.registry import FALLBACK, MODELS
+from streamrec.models.registry import MODELS
 from tests.cases import START
 from tests.reference import batch_of
 from tests.serving.shop import BASKETS, EVERYTHING, long_tail, names, sparse_events
@@ -189,4 +189,4 @@ def test_a_client_that_decodes_replies_will_do(shop):
     shop.file_under("é", "mat")
     with type(shop.client).from_url(shop.url, decode_responses=True) as client:
         listed = Reader(client, shop.namespace).recommend("nobody", category="é")
-    assert [(r.item, r.source) for r in listed] == [("mat", FALLBACK)]
+    assert names(listed) == ["mat"]
