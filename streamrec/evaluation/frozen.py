@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.engine.engine import Engine
 from streamrec.engine.jit import kernel
 from streamrec.engine.ragged import Ragged, offsets_of
+from streamrec.engine.table import Rows
 from streamrec.engine.view import EngineView, split_rows
 from streamrec.evaluation.learner import Learner
 from streamrec.models.registry import model_named
 from streamrec.models.settings import duration
-from streamrec.models.state import NO_ITEMS, NO_ROW, Array, Kind, Row, Scores, Visitor
+from streamrec.models.state import ITEM_KINDS, NO_ITEMS, NO_ROW, Array, Kind, Row, Scores, Visitor
 from streamrec.serving.ranking import Filter, rank
 
 # Fills the places of a list for which no item was left.
@@ -40,7 +40,7 @@ def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n:
     """Item numbers by model, request and position, from what the learner has learned."""
     data, stop = learner.data, int(requests.places.max())
     histories = [data.history(user, stop) for user in np.unique(requests.users).tolist()]
-    view = _View(learner.engine, data.events.items[np.concatenate(histories)])
+    view = _View(learner, np.concatenate(histories))
     # One user's requests follow each other, so that each sum can build on the last.
     order = requests.users.argsort(kind="stable")
     needs_decay = any(model_named(model).needs_decay for model in models)
@@ -87,36 +87,28 @@ def _decay_rows(learner: Learner, places: list[Array]) -> list[Row]:
     return split_rows(learner.engine.derived.decay.rows_after(events))
 
 
-class _Packed(NamedTuple):
-    """Neighbour rows back to back, with the start and the size of each by item."""
-
-    starts: Array
-    sizes: Array
-    items: Array
-    weights: Array
-
-
 @kernel
-def _add_rows(rows: _Packed, numbers: Array, sums: Array) -> None:
+def _add_rows(rows: Rows, numbers: Array, sums: Array) -> None:
     for number in numbers:
-        start, stop = rows.starts[number], rows.starts[number] + rows.sizes[number]
-        weights = rows.weights[start:stop]
-        for n, item in enumerate(rows.items[start:stop]):
+        start, stop = rows.start[number], rows.start[number] + rows.size[number]
+        weights = rows.values[start:stop]
+        for n, item in enumerate(rows.keys[start:stop]):
             sums[item] += weights[n]
 
 
 class _View(EngineView):
-    """A settled view that sums long histories quickly. They hold only `expected` items."""
+    """A settled view that sums long histories quickly. They hold only the events at `places`."""
 
-    def __init__(self, engine: Engine, expected: Array) -> None:
-        engine.derived.settle_thresholds()
-        super().__init__(engine)
-        self._expected = np.unique(expected)
+    def __init__(self, learner: Learner, places: Array) -> None:
+        learner.engine.derived.settle_thresholds()
+        super().__init__(learner.engine)
+        items = learner.data.events.items[places]
+        self._expected, self._arriving = np.unique(items), items[places >= learner.learned]
         self._everything = np.arange(self.size)
         self._summed, self._sums = NO_ITEMS, np.zeros(self.size)
 
     def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> Scores:
-        if kind != Kind.NEIGHBOURS or 8 * self._packed.sizes[numbers].sum() < self.size:
+        if kind != Kind.NEIGHBOURS or 8 * self._packed.size[numbers].sum() < self.size:
             return super().sum_of(kind, numbers, listed)
         if np.array_equal(numbers[1:], self._summed):
             _add_rows(self._packed, numbers[:1].copy(), self._sums)
@@ -127,16 +119,13 @@ class _View(EngineView):
         return Scores(self._everything, self._sums.copy())
 
     @cached_property
-    def _packed(self) -> _Packed:
-        rows: list[Row] = self.rows(Kind.NEIGHBOURS, self._expected)
+    def _packed(self) -> Rows:
+        rows = self._derived.neighbours.rows(self._expected)
         starts, sizes = np.zeros((2, self.size), np.int64)
-        sizes[self._expected] = [len(row.items) for row in rows]
-        starts[self._expected] = offsets_of(sizes[self._expected])[:-1]
-        items, weights, _ = zip(*rows, strict=True)
-        # The engine's weights are 32-bit, so nothing is lost.
-        return _Packed(
-            starts,
-            sizes,
-            np.concatenate(items, dtype=np.uint32, casting="unsafe"),
-            np.concatenate(weights, dtype=np.float32),
-        )
+        starts[self._expected], sizes[self._expected] = rows.offsets[:-1], rows.sizes
+        return Rows(starts, sizes, rows.keys, rows.values)
+
+    def _compute(self, kind: Kind, numbers: Array) -> None:
+        """Each new event would ask for one more row, and rows are cheaper together."""
+        first = kind in ITEM_KINDS and not self._rows[kind]
+        super()._compute(kind, np.union1d(numbers, self._arriving) if first else numbers)
