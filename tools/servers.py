@@ -15,13 +15,15 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 HOST = "127.0.0.1"
 POM = Path(__file__).parent / "kafka" / "pom.xml"
 START_SECONDS = 120
+SLOTS = 16384
 JVM_OPTIONS = ["-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 
 
@@ -108,6 +110,85 @@ class Redis(Server):
         listen = ["--bind", HOST, "--port", str(self.port)]
         return [_program("redis-server"), *listen, "--save", "", *self.arguments]
 
+    def ask(self, *command: object) -> str:
+        """What redis-cli prints for a command."""
+        client = [_program("redis-cli"), "-h", HOST, "-p", str(self.port), *map(str, command)]
+        return subprocess.run(client, capture_output=True, text=True).stdout.strip()
+
+    def in_step(self) -> bool:
+        """Whether this replica has finished copying its primary."""
+        return "master_link_status:up" in self.ask("INFO", "replication")
+
+
+class Sentinel(Redis):
+    """Watches one Redis as the service `main`, and fails over half a second after it has gone."""
+
+    ready_line = "+monitor"
+
+    def __init__(self, primary: Redis, *lines: str) -> None:
+        super().__init__()
+        self.url = f"redis+sentinel://{self.address}/main"
+        settings = [
+            f"sentinel monitor main {HOST} {primary.port} 1",
+            "sentinel down-after-milliseconds main 500",
+            "sentinel failover-timeout main 2000",
+            *lines,
+        ]
+        (self.folder / "sentinel.conf").write_text("\n".join(settings))
+
+    def command(self) -> list[str]:
+        listen = ["--bind", HOST, "--port", str(self.port)]
+        return [_program("redis-server"), "sentinel.conf", "--sentinel", *listen]
+
+
+class RedisCluster:
+    """A context manager of three primaries, which share the slots. `url` names the first."""
+
+    def __init__(self, *arguments: str) -> None:
+        self._arguments = arguments
+        self._running = ExitStack()
+        self.nodes: list[Redis] = []
+
+    def __enter__(self) -> Self:
+        with self._running:
+            for n in range(3):
+                slots = n * SLOTS // 3, (n + 1) * SLOTS // 3 - 1
+                self._add_node().ask("CLUSTER", "ADDSLOTSRANGE", *slots)
+            wait_for(self._agreed, "The cluster did not form")
+            self._running = self._running.pop_all()
+        self.url = self.nodes[0].url
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running.close()
+
+    def node_of(self, key: bytes) -> Redis:
+        """The primary that was given the key's slot."""
+        slot = int(self.nodes[0].ask("CLUSTER", "KEYSLOT", key.decode()))
+        return next(self.nodes[n] for n in range(3) if slot < (n + 1) * SLOTS // 3)
+
+    def add_replica(self, primary: Redis) -> Redis:
+        replica, name = self._add_node(), primary.ask("CLUSTER", "MYID")
+        wait_for(lambda: replica.ask("CLUSTER", "REPLICATE", name) == "OK", "No replica joined")
+        wait_for(replica.in_step, "The replica did not catch up")
+        for node in self.nodes:
+            wait_for(lambda n=node: str(replica.port) in n.ask("CLUSTER", "SLOTS"), "No gossip")
+        return replica
+
+    def _add_node(self) -> Redis:
+        # The bus would take the port 10,000 higher, which may be in use or not exist.
+        bus = free_port()
+        options = f"--cluster-enabled yes --cluster-port {bus} --cluster-node-timeout 2000"
+        options += " --repl-diskless-sync-delay 0"
+        node = self._running.enter_context(Redis(*options.split(), *self._arguments))
+        for other in self.nodes:
+            other.ask("CLUSTER", "MEET", HOST, node.port, bus)
+        self.nodes.append(node)
+        return node
+
+    def _agreed(self) -> bool:
+        return all("cluster_state:ok" in node.ask("CLUSTER", "INFO") for node in self.nodes)
+
 
 class Kafka(Server):
     """One KRaft node, both broker and controller. `properties` override its configuration."""
@@ -147,6 +228,14 @@ class Kafka(Server):
             identity = [f"--cluster-id={uuid.uuid4().hex[:22]}", f"--config={config}"]
             _run([*java, "kafka.tools.StorageTool", "format", *identity], self.folder)
         return [*java, "kafka.Kafka", str(config)]
+
+
+def wait_for(condition: Callable[[], object], complaint: str, seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise ServerError(complaint)
+        time.sleep(0.1)
 
 
 def free_port(wanted: int = 0) -> int:

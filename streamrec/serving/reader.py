@@ -23,7 +23,7 @@ from streamrec.serving.results import Recommendations
 from streamrec.serving.shelves import Shelves
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, connect
-from streamrec.store.direct import direct
+from streamrec.store.direct import DirectReads
 from streamrec.store.reading import Reading, Served
 
 DEFAULT_URL = "redis://localhost:6379/0"
@@ -41,7 +41,7 @@ class Reader:
     """
 
     def __init__(self, redis: str | Client = DEFAULT_URL, namespace: str = "streamrec") -> None:
-        client = direct(connect(redis, timeout=5.0)) if isinstance(redis, str) else redis
+        client = DirectReads(connect(redis, timeout=5.0)) if isinstance(redis, str) else redis
         self._reading = Reading(client, namespace)
         self._catalogue = StoredCatalogue(client, namespace)
         self._shelves = Shelves(self._catalogue)

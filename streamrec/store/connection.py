@@ -2,43 +2,58 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 import redis
-from redis.backoff import NoBackoff
 from redis.client import NEVER_DECODE
-from redis.retry import Retry
+from redis.exceptions import AskError, ClusterDownError, NoPermissionError, RedisClusterException
+from redis.sentinel import MasterNotFoundError, SlaveNotFoundError
 
-from streamrec.errors import SettingsError, Unavailable
+from streamrec.errors import Unavailable
+from streamrec.store.link import Link
 
-Client = Any  # redis.Redis, or anything that acts like it
+Client = Any  # redis.Redis, redis.RedisCluster, or anything that acts like them
 _KEYS_AT_ONCE = 2000
 _RAW = {NEVER_DECODE: True}
+_ERRORS = redis.RedisError, RedisClusterException
 
 
 def connect(url: str, timeout: float = 30.0) -> Client:
-    """A client that retries once, for connections that went stale. Commits are safe to repeat."""
-    try:
-        return redis.Redis.from_url(
-            url,
-            socket_connect_timeout=min(timeout, 3.0),
-            socket_timeout=timeout,
-            retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
-        )
-    except ValueError:
-        # The URL may hold a password, so neither it nor the parser's message is shown.
-        raise SettingsError(
-            "The Redis URL is not valid: write redis://[USER:PASSWORD@]HOST:PORT/DB, "
-            "with special characters percent-encoded"
-        ) from None
+    """A client for any kind of Redis. It connects when it is first used."""
+    return Link(url, timeout)
 
 
 def call(client: Client, *command: Any) -> Any:
     """Runs a command. The reply stays bytes, even from a client that is set to decode."""
     try:
         return client.execute_command(*command, **_RAW)
-    except redis.RedisError as error:
+    except _ERRORS as error:
         raise explained(error) from error
+
+
+def node_of(client: Client, key: bytes) -> Client:
+    """The server that holds a key, for commands that name none."""
+    with redis_errors():
+        client = client.client if isinstance(client, Link) else client
+        if not isinstance(client, redis.RedisCluster):
+            return client
+        # A command on the key brings the client's map of its slot up to date.
+        client.exists(key)
+        return client.get_redis_connection(client.get_node_from_key(key))
+
+
+def keys_under(client: Client, prefix: bytes) -> Iterator[list[bytes]]:
+    """The keys that start with a prefix of one shard, in parts. A key may come twice."""
+    with redis_errors():
+        found = node_of(client, prefix).scan_iter(match=prefix + b"*", count=5000)
+        while keys := list(islice(found, _KEYS_AT_ONCE)):
+            yield keys
+
+
+def delete_keys(client: Client, prefix: bytes) -> int:
+    """Deletes the keys that start with a prefix of one shard, and counts them."""
+    return sum(call(client, "UNLINK", *keys) for keys in keys_under(client, prefix))
 
 
 def values_of(client: Client, keys: Sequence[bytes]) -> list[bytes | None]:
@@ -67,7 +82,7 @@ def fields_of(client: Client, key: bytes) -> dict[bytes, bytes]:
 def redis_errors() -> Iterator[None]:
     try:
         yield
-    except redis.RedisError as error:
+    except _ERRORS as error:
         raise explained(error) from error
 
 
@@ -75,12 +90,32 @@ class RedisFull(Unavailable):
     """Redis has reached its `maxmemory`."""
 
 
-def explained(error: redis.RedisError) -> Unavailable:
+def explained(error: Exception) -> Unavailable:
     reason = str(error).rstrip(".")
-    if isinstance(error, redis.exceptions.OutOfMemoryError):
-        return RedisFull("Redis is full: raise its maxmemory, or set `retain` to keep less")
-    if isinstance(error, redis.AuthenticationError):
-        return Unavailable("Redis refused the login: check the user and password in the Redis URL")
-    if isinstance(error, redis.ConnectionError | redis.TimeoutError):
-        return Unavailable(f"Cannot reach Redis ({reason}): start it, or name it with --redis URL")
-    return Unavailable(f"Redis refused a command: {reason}")
+    match error:
+        case redis.exceptions.OutOfMemoryError():
+            return RedisFull("Redis is full: raise its maxmemory, or set `retain` to keep less")
+        case redis.AuthenticationError():
+            said = "Redis refused the login: check the user and password in the Redis URL"
+        case NoPermissionError():
+            said = f"Redis refused a command ({reason}): docs/redis.md has the ACL rules to grant"
+        case redis.ReadOnlyError():
+            said = "This Redis is a read-only replica: name its primary with --redis URL"
+        case AskError():
+            said = (
+                "This Redis is part of a cluster: give a URL without `protocol=2`, "
+                "or a RedisCluster client"
+            )
+        case MasterNotFoundError() | SlaveNotFoundError():
+            # redis-py's own message lists the options of each connection.
+            said = (
+                "No sentinel names a working Redis: wait for the fail-over, or check the hosts, "
+                "the service and sentinel_password in the Redis URL"
+            )
+        case ClusterDownError() | RedisClusterException():
+            said = f"The Redis cluster is not ready ({reason}): see `redis-cli --cluster check`"
+        case redis.ConnectionError() | redis.TimeoutError():
+            said = f"Cannot reach Redis ({reason}): start it, or name it with --redis URL"
+        case _:
+            said = f"Redis refused a command: {reason}"
+    return Unavailable(said)

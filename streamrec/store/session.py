@@ -4,7 +4,6 @@ import logging
 import secrets
 import time
 from collections.abc import Callable
-from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -14,7 +13,7 @@ import redis
 from streamrec.errors import StreamrecError, Unavailable
 from streamrec.store import codec
 from streamrec.store.commit import Commit, lost_fence
-from streamrec.store.connection import Client, RedisFull, call, redis_errors
+from streamrec.store.connection import Client, RedisFull, call, delete_keys, node_of, redis_errors
 from streamrec.store.head import Head
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
@@ -98,9 +97,10 @@ class Session:
         if time.monotonic() < self._policy_due:
             return
         self._policy_due = time.monotonic() + _POLICY_CHECK_SECONDS
+        node = node_of(self._client, self._keys.fence)
         with redis_errors():
             try:
-                policy = self._client.info("memory").get("maxmemory_policy", "")
+                policy = node.info("memory").get("maxmemory_policy", "")
             except redis.ResponseError as error:
                 log.debug("Cannot see whether Redis evicts keys: %s", error)
                 return
@@ -113,13 +113,3 @@ class Session:
 
 class EvictingRedis(StreamrecError):
     """Redis is set to drop keys when it is full."""
-
-
-def delete_keys(client: Client, prefix: bytes) -> int:
-    """Deletes the keys of one shard that start with `prefix`, and counts them."""
-    deleted = 0
-    with redis_errors():
-        found = client.scan_iter(match=prefix + b"*", count=5000)
-        while keys := list(islice(found, 2000)):
-            deleted += client.unlink(*keys)
-    return deleted
