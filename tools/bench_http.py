@@ -50,7 +50,7 @@ def measure(
                 build_opener(ProxyHandler({})).open(f"{url}/ready", timeout=60).close()
                 # That was the first worker to start. The others get a moment.
                 time.sleep(2)
-                _wrk(url, script, 3, 4 * connections)
+                _wrk(url, script, 5, 4 * connections)
                 return _wrk(url, script, seconds, connections)
             finally:
                 server.terminate()

@@ -34,8 +34,17 @@ _keywords = msgspec.structs.asdict
 
 
 def recommend(service: Service, asked: shapes.Recommend) -> Json:
-    """The best unseen items for a user, a basket, or both. An unknown user gets the fallback."""
+    """As by GET, for lists of items that are too long for a URL."""
     return _served(service, asked.model, service.reader.recommend(**_keywords(asked)))
+
+
+async def recommend_gathered(service: Service, asked: shapes.Recommend) -> Json:
+    """The best unseen items for a user, a basket, or both. An unknown user gets the fallback."""
+    if asked.items:
+        with service.outage:
+            return recommend(service, asked)
+    listed = await service.lists.answer(msgspec.structs.replace(asked, user=None), asked.user)
+    return _served(service, asked.model, listed)
 
 
 def similar(service: Service, asked: shapes.Similar) -> Json:
@@ -171,7 +180,7 @@ def _erased(service: Service, user: str | int | None, item: str | int | None) ->
 
 _CHANGE: Json = {"access": Access.WRITE, "lane": Lane.CHANGES}
 OPERATIONS = [
-    Operation("GET", "/recommend", recommend, shapes.ItemList, lane=Lane.LOOP),
+    Operation("GET", "/recommend", recommend_gathered, shapes.ItemList, lane=Lane.GATHERED),
     Operation("POST", "/recommend", recommend, shapes.ItemList),
     Operation("POST", "/recommend/batch", recommend_batch, shapes.UserLists),
     Operation("GET", "/similar", similar, shapes.ItemList, lane=Lane.LOOP),

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from streamrec.errors import InputError, SettingsError, StreamrecError, Unavailable
+from streamrec.errors import InputError, SettingsError, StreamrecError
 from streamrec.serving.http.access import Access, Gate
 from streamrec.serving.http.api import OPERATIONS
 from streamrec.serving.http.openapi import openapi
@@ -74,18 +74,16 @@ class _Api:
     async def _respond(self, operation: Operation, request: Request) -> Response:
         self._gate.admit(operation.access, dict(request.scope["headers"]))
         asked = await operation.read(request)
+        if operation.lane is Lane.GATHERED:
+            return _response(await operation.run(self._service, asked))
         if operation.lane is Lane.LOOP:
             return self._run(operation, asked)
         limiter = self._limiters[operation.lane]
         return await to_thread.run_sync(self._run, operation, asked, limiter=limiter)
 
     def _run(self, operation: Operation, asked: Any) -> Response:
-        if operation.needs_redis:
-            self._service.outage.refuse_during()
-        answer = operation.run(self._service, asked)
-        return (
-            answer if isinstance(answer, Response) else Response(_encode(answer), media_type=JSON)
-        )
+        with self._service.outage if operation.needs_redis else nullcontext():
+            return _response(operation.run(self._service, asked))
 
     def _failure(self, operation: Operation, error: Exception) -> Response:
         if isinstance(error, InputError | SettingsError):
@@ -93,8 +91,6 @@ class _Api:
         if not isinstance(error, StreamrecError):
             log.error("%s %s failed.", operation.method, operation.path, exc_info=error)
             return _problem(500, "The server failed: see its log")
-        if isinstance(error, Unavailable):
-            self._service.outage.notice(error)
         # Addresses and the namespace's name are not for callers without a key.
         public = operation.access is Access.PUBLIC
         message = "Redis is unreachable or the namespace is empty" if public else str(error)
@@ -110,6 +106,10 @@ class _Api:
 
 async def _routing_error(_: Request, error: Any) -> Response:
     return _problem(error.status_code, f"{error.detail}: /docs lists the routes", error.headers)
+
+
+def _response(answer: Any) -> Response:
+    return answer if isinstance(answer, Response) else Response(_encode(answer), media_type=JSON)
 
 
 def _problem(status: int, message: str, headers: Any = None) -> Response:

@@ -52,9 +52,8 @@ def openapi(operations: Sequence[Operation]) -> Json:
 
 
 def _described(operation: Operation) -> Json:
-    name = operation.run.__name__
     return {
-        "operationId": name if operation.method == "GET" else f"{name}_json",
+        "operationId": operation.method.lower() + operation.path.replace("/", "_"),
         "summary": operation.run.__doc__,
         "description": operation.access.value,
         "tags": [_TAGS.get(operation.access, "Operating")],

@@ -23,7 +23,8 @@ JSON = "application/json"
 class Lane(Enum):
     """Where an operation runs. Changes wait for Kafka, and must not take the lookups' threads."""
 
-    LOOP = "on the event loop, since the trip to a thread would cost a third of the lookup"
+    LOOP = "on the event loop, since a list takes little longer than the trip to a thread"
+    GATHERED = "on the event loop, as a coroutine that shares its work with other requests"
     LOOKUPS = "on the threads for long lookups"
     CHANGES = "on the threads for changes"
 

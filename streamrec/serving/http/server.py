@@ -12,6 +12,7 @@ from functools import partial
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from streamrec.errors import SettingsError
@@ -25,6 +26,7 @@ from streamrec.settings import Settings
 
 log = logging.getLogger("streamrec")
 _MOST_WORKERS = 4
+_LONGEST_HEAD = 2**20
 
 
 def listen(settings: HttpSettings) -> socket.socket:
@@ -67,6 +69,27 @@ def run_here(application: Callable[[], ASGIApp], listener: socket.socket) -> Non
         uvicorn.Server(_config(application, workers=1)).run([listener])
 
 
+class _BoundedHeads(HttpToolsProtocol):
+    """httptools would buffer a request's headers without end, before any key is asked for."""
+
+    _head_size: int | None = None
+
+    def on_message_begin(self) -> None:
+        self._head_size = 0
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_size = None
+        super().on_headers_complete()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._head_size is not None and not self.transport.is_closing():
+            self._head_size += len(data)
+            if self._head_size > _LONGEST_HEAD:
+                self.send_400_response("The request's headers are too large.")
+
+
 def _config(application: Callable[[], ASGIApp], workers: int) -> uvicorn.Config:
     return uvicorn.Config(
         application,
@@ -74,6 +97,7 @@ def _config(application: Callable[[], ASGIApp], workers: int) -> uvicorn.Config:
         interface="asgi3",
         workers=workers,
         lifespan="on",
+        http=_BoundedHeads,
         ws="none",
         log_config=None,
         access_log=False,

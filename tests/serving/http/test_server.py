@@ -5,7 +5,9 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
+import httpx2
 import pytest
 
 from streamrec.settings import Settings
@@ -47,13 +49,22 @@ def test_only_one_request_waits_for_a_lost_redis(app, fault, monkeypatch):
         first = http.get("/recommend?user=ana")
         assert (first.status_code, first.headers["retry-after"]) == (503, "1")
         with monkeypatch.context() as patch:
-            patch.setattr("streamrec.Reader.recommend", lambda *_, **__: pytest.fail("it waited"))
+            patch.setattr(
+                "streamrec.Reader.recommend_many", lambda *_, **__: pytest.fail("it waited")
+            )
             assert http.get("/recommend?user=ana").json() == first.json()
         assert [http.get(path).status_code for path in ("/health", "/ready")] == [200, 503]
         assert metric(http.get("/metrics"), "streamrec_redis_up") == 0
         redis.start() if fault == "dead" else redis.process.send_signal(signal.SIGCONT)
         eventually(lambda: http.get("/ready").is_success)
         assert items(http.get("/recommend?user=ana")) == before
+
+
+def test_endless_headers_are_refused(shop):
+    with serving("serve", *shop.options, "--workers", 1) as (http, _):
+        assert http.get("/health", headers={"cookie": "x" * 50_000}).is_success
+        with suppress(httpx2.TransportError):
+            assert http.get("/health", headers={"cookie": "x" * 3_000_000}).status_code == 400
 
 
 def test_a_taken_port_gets_one_line(cli):
