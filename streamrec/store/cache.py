@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row, Scores, Stack, State, stacked, sum_rows
+from streamrec.models.state import Array, Kind, Row, Scores, Stack, State, sum_rows
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store import codec, fact_reads
@@ -18,6 +18,7 @@ _BYTES_PER_ROW = 400
 _DENSE_BYTES_PER_ITEM = 2
 # Few enough that the arrays in between stay in the processor's cache.
 _ROWS_AT_ONCE = 128
+_NO_ENTRY = bytes(codec.WEIGHTED.itemsize)
 _MOST_UNKNOWN = 50_000
 # Further behind than this, a fresh start is cheaper than reading the change list.
 _MOST_CHANGES = 256
@@ -36,6 +37,7 @@ class StoredState(State):
         self.user_count = head.users
         self.catalogue_version: bytes | None = None  # as it was read with the head
         self._rewinds = 0
+        self._weights: Weights | None = None
         self._clear()
         self._grow(head.item_numbers)
 
@@ -83,15 +85,19 @@ class StoredState(State):
         return Scores(items, sums[items])
 
     def stack(self, wanted: Sequence[tuple[Kind, Array]]) -> Stack:
-        """Fetches the missing rows of all kinds in one round trip."""
-        rows: list[Row] = []
+        """Fetches the missing rows of all kinds in one round trip, and joins them as bytes."""
+        listed = [(kind, numbers.tolist()) for kind, numbers in wanted]
         try:
-            for kind, numbers in wanted:
-                rows += map(self._rows[kind].__getitem__, numbers.tolist())
+            values = self._cached(listed)
         except KeyError:
-            self._fetch_rows([(kind, numbers.tolist()) for kind, numbers in wanted])
-            return super().stack(wanted)
-        return stacked(rows)
+            self._fetch_rows(listed)
+            values = self._cached(listed)
+        sizes = np.fromiter(map(len, values), np.intp, len(values)) // codec.WEIGHTED.itemsize
+        # The padding gives empty rows at the end a place to start.
+        items, weights = _joined([*values, _NO_ENTRY])
+        weights = weights.astype(np.float64)
+        totals = np.add.reduceat(weights, sizes.cumsum() - sizes) * (sizes > 0)
+        return Stack(items[:-1].astype(np.intp), weights[:-1], sizes, totals)
 
     def weights(self) -> Weights:
         if self._weights is None:
@@ -151,7 +157,7 @@ class StoredState(State):
         self._numbers: dict[str, int] = {}
         self._unknown: set[str] = set()  # ids that have no number at this head
         self._bytes = self.size = 0
-        self._weights: Weights | None = None
+        self._weights = None
         self._users = np.zeros(0, np.int32)
         self._hashes = np.zeros(0, np.uint64)
         self._ties = np.zeros(0)
@@ -218,6 +224,12 @@ class StoredState(State):
             self._bytes -= _size_of(values.pop(number))
             rows.pop(number, None)
 
+    def _cached(self, wanted: list[tuple[Kind, list[int]]]) -> list[bytes]:
+        values: list[bytes] = []
+        for kind, numbers in wanted:
+            values += map(self._values[kind].__getitem__, numbers)
+        return values
+
     def _stored(self, kind: Kind, numbers: list[int]) -> list[bytes]:
         """Rows as they are stored."""
         cached = self._values[kind]
@@ -230,8 +242,9 @@ class StoredState(State):
     def _fetch_rows(self, wanted: list[tuple[Kind, list[int]]]) -> None:
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
-            for held in (*self._values.values(), *self._rows.values()):
-                held.clear()
+            for kind in Kind:
+                self._values[kind].clear()
+                self._rows[kind].clear()
         missing = {kind: list(set(n).difference(self._values[kind])) for kind, n in wanted}
         keys = [key for kind, n in missing.items() for key in numbered(self.keys.rows[kind], n)]
         values = [value or b"" for value in self.fetch(keys)] if keys else []
