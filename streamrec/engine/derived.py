@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Kind
 
 _CHARTS_SHARE = 0.03
-_CELLS_AT_ONCE = 1_500_000
+_CELLS_AT_ONCE, _STEPS_AT_ONCE = 1_500_000, 3_000_000
 
 
 @dataclass
@@ -40,10 +41,10 @@ class Derived:
         self._charts_due = 0.0
         self.retune(settings)
         # Costs are in cells of a count row, in steps along a window, and in users.
-        self._neighbours = Job(self._neighbour_rows, self._cells, 0.45, 5e7, 0, _CELLS_AT_ONCE)
-        self._transitions = Job(self._transition_rows, self._steps, 0.4, 5e7, 0, 6e6)
+        self._neighbours = Job(self._neighbour_rows, self._cells, 0.6, 5e7, 0, _CELLS_AT_ONCE)
+        self._transitions = Job(self._transition_rows, self._steps, 0.3, 5e7, 0, _STEPS_AT_ONCE)
         by_activity = Drift(lambda users: ~facts.last_times[users])
-        self._decay = Job(self._decay_rows, np.ones_like, 0.15, 1e3, LANES - 1, 512, by_activity)
+        self._decay = Job(self._decay_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
         self._jobs = {
             "neighbours": self._neighbours,
             "transitions": self._transitions,
@@ -137,6 +138,11 @@ class Derived:
         parts = batches(targets, self._facts.counts.size[targets], _CELLS_AT_ONCE)
         deque(in_parallel(self.neighbours.find_thresholds, parts), maxlen=0)
         self._note_thresholds(targets)
+
+    def transitions_of(self, items: Array) -> Iterator[Computed]:
+        """The transition rows of any items, owned or not, without marking them as refreshed."""
+        compute = partial(transition_rows, self._facts, self._settings.next)
+        return in_parallel(compute, batches(items, self._steps(items), _STEPS_AT_ONCE))
 
     def assume_settled(self) -> None:
         """For facts that were loaded from a store whose derived state already reflects them."""

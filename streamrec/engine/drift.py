@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamrec.engine.jit import Array, grown
+from streamrec.models.state import distinct
 
 # A row that has moved by this share of itself goes ahead of the sweep.
 _URGENT = 0.05
@@ -27,6 +28,7 @@ class Drift:
         self._moved = np.zeros(0, np.float32)
         self._sweep_key = sweep_key or (lambda rows: self._since[rows])
         self._round = np.zeros(0, np.int64)
+        self._round_began = 0.0
         self._size = self.stale_count = 0
         # The rows that may be right, so that outdating all takes no pass over all.
         self._fresh: list[Array] = []
@@ -78,14 +80,15 @@ class Drift:
         urgent = urgent[self._moved[urgent].argsort()[::-1]]
         urgent = urgent[: cost(urgent).cumsum().searchsorted(budget * _URGENT_SHARE) + 1]
         if not len(self._round):
-            self._round = self.in_sweep_order()
+            self._round, self._round_began = self.in_sweep_order(), time.time()
         ahead = self._round[:_MOST_AT_ONCE]
-        stale = self._since[ahead] < np.inf
+        # A row that has gone ahead of this round waits for the next.
+        stale = self._since[ahead] <= self._round_began
         count = (cost(ahead) * stale).cumsum().searchsorted(budget - cost(urgent).sum()) + 1
         self._round = self._round[min(count, len(ahead)) :]
         return np.union1d(urgent, ahead[:count][stale[:count]])
 
     def _outdate(self, rows: Array) -> None:
-        rows = np.unique(rows[self._since[rows] == np.inf])
+        rows = distinct(rows[self._since[rows] == np.inf], len(self._since))[0]
         self._since[rows] = time.time()
         self.stale_count += len(rows)

@@ -8,6 +8,7 @@ from streamrec.engine.derived import Derived
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array
 from streamrec.engine.log import Events, time_order
+from streamrec.engine.signal_table import signal_table
 from streamrec.engine.view import LastingRows, SampleView
 from streamrec.models import blend, trending
 from streamrec.models.fitting import RIVALS, Fitter, Sample
@@ -19,6 +20,7 @@ from streamrec.models.ties import pair_hash
 from streamrec.models.weights import Weights, situation
 
 _ACCURACY_WINDOW = 2000
+_TINY = np.float32(1e-30)
 _MEASURED = ("pknn", "timepop", "recent", "next", "popular")
 # Equal times are ordered by the pair's hash, so the sample must go by another.
 _SAMPLE_SALT = np.uint64(0x9E3779B97F4A7C15)
@@ -83,8 +85,7 @@ class Tuner:
         return Visitor(had.astype(np.intp), idle=max(int(now) - int(last), 0))
 
     def _score(self, view: SampleView, visitor: Visitor, item: int) -> None:
-        items, signals, boosts = blend.signal_table(view, visitor)
-        signals[:, np.isin(items, visitor.history, kind="table")] = 0
+        items, signals, boosts = signal_table(view, visitor)
         shards = self._facts.shard.of
         if shards > 1:
             # A shard has neighbour rows for its own items alone, so only those compete. Rows that
@@ -93,10 +94,10 @@ class Tuner:
             signals[: blend.NEIGHBOUR_SIGNALS] /= shards
         now = situation(len(visitor.history), visitor.idle)
         weights, powers = self.weights.at(now)
-        blended = (weights.astype(np.float32) @ signals) * np.exp(powers @ boosts)
+        blended = weights.astype(np.float32) @ signals * np.exp(powers.astype(np.float32) @ boosts)
         (target,) = (items == item).nonzero()
         trend = f"trending_{trending.chosen_chart(view)[0]}"
-        single = signals[[SIGNALS.index(name) for name in (*_MEASURED, trend)]]
+        single = [signals[SIGNALS.index(name)] for name in (*_MEASURED, trend)]
         self._measure([blended, *single], target)
         if len(target) and signals[:, target].any() and not self._settings.blend.weights:
             columns = np.concatenate([target, _rivals(signals, blended, target)])
@@ -121,8 +122,8 @@ def _gain(values: Array, target: Array, shards: int) -> float:
 
 def _rivals(signals: Array, blended: Array, target: Array) -> Array:
     """The items that do well now, or would if any one signal gained weight."""
-    peaks = signals.max(axis=1) + np.float32(1e-30)
-    promise = (1 / peaks) @ signals + len(signals) * blended / (blended.max() + 1e-300)
+    peaks = signals.max(axis=1) + _TINY
+    promise = (1 / peaks) @ signals + len(signals) * blended / (blended.max() + _TINY)
     promise[target] = 0
     best = promise.argpartition(-RIVALS)[-RIVALS:] if len(promise) > RIVALS else promise.argsort()
     return best[promise[best] > 0]

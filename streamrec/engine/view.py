@@ -11,7 +11,6 @@ from streamrec.engine.derived import Derived
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged
-from streamrec.engine.transitions import transition_rows
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import ITEM_KINDS, NO_ROW, Kind, Row, State, Visitor
 from streamrec.models.ties import tie_rank
@@ -72,8 +71,9 @@ class _View(State):
         elif kind == Kind.CHART:
             self._keep(kind, derived.charts.rows())
         else:
-            for each, rows in transition_rows(self._facts, self.settings.next, numbers):
-                self._keep(each, rows)
+            for computed in derived.transitions_of(numbers):
+                for each, rows in computed:
+                    self._keep(each, rows)
 
     def _keep(self, kind: Kind, rows: Ragged) -> None:
         self._rows[kind].update(zip(rows.rows.tolist(), split_rows(rows), strict=True))

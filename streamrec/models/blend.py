@@ -7,7 +7,6 @@ popularity and trends. Weights and powers depend on the length of the history an
 the visitor acted. Only her newest 50 items are used, so the cost does not grow with the history.
 """
 
-from itertools import pairwise
 from operator import is_
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ from streamrec.models.state import (
     Stack,
     State,
     Visitor,
-    distinct,
     is_dense,
     sum_rows,
 )
@@ -154,28 +152,6 @@ def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
     share = weight_in(visitor.decay, item) / (visitor.decay.total + _TINY)
     amounts = weights[_ROWS:] * [share, *mixer.trends.shares[:, places].sum(axis=1)]
     return found + list(map(Part, ("timepop", *CHART_SIGNALS), amounts.tolist()))
-
-
-def signal_table(state: State, visitor: Visitor) -> tuple[Array, Array, Array]:
-    """The items that any signal names, with a row for each signal and one for each boost."""
-    mixer, newest = Mixer.of(state), visitor.newest(NEWEST)
-    (stack, factors), decay, trends = mixer.rows(state, newest), visitor.decay, mixer.trends
-    listed = np.concatenate([stack.items, decay.items, trends.items])
-    items, places = distinct(listed, state.size)
-    rowed, decayed, charted = np.split(places, np.cumsum([len(stack.items), len(decay.items)]))
-    table = np.zeros((_ROWS + 1 + len(CHARTS) + len(BOOSTS), len(items)), np.float32)
-    depths = mixer.steps(len(newest)).depths
-    bounds = dict(zip(depths, pairwise(np.cumsum([0, *depths.values()])), strict=True))
-    offsets = np.cumsum([0, *stack.sizes])
-    for signal, (kind, _) in enumerate(mixer.signals):
-        first, last = bounds[kind]
-        entries = slice(offsets[first], offsets[last])
-        weights = factors[signal, first:last].repeat(stack.sizes[first:last])
-        table[signal] = np.bincount(rowed[entries], weights * stack.weights[entries], len(items))
-    table[_ROWS, decayed] = decay.weights / (decay.total + _TINY)
-    table[_ROWS + 1 : -len(BOOSTS), charted] = trends.shares
-    table[-len(BOOSTS) :, charted] = trends.boosts
-    return items, table[: -len(BOOSTS)], table[-len(BOOSTS) :]
 
 
 def _trends(charts: list[Row], keep: int) -> Trends:

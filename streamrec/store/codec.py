@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.errors import StreamrecError
+from streamrec.errors import Damaged
 from streamrec.models.state import Array, Row
 
 NUMBER = np.dtype("<u4")
@@ -42,7 +42,7 @@ def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]
     present = [value or b"" for value in values]
     bounds = np.cumsum([0, *map(len, present)])
     if (bounds % dtype.itemsize).any():
-        raise StreamrecError("A value in Redis is damaged: run `streamrec verify`")
+        raise Damaged("a value has the wrong length")
     return np.frombuffer(b"".join(present), dtype), bounds // dtype.itemsize
 
 
@@ -53,8 +53,9 @@ def decode_row(value: bytes | None) -> Row:
 
 def encode_cells(items: Array, counts: Array, offsets: Array) -> tuple[Array, Array]:
     """Cells and their offsets. A count that does not fit in one cell takes several."""
-    cells = items << 8 | counts.astype(np.uint8)
-    large = (np.abs(counts) > _LARGEST_COUNT).nonzero()[0]
+    cells, small = items << 8, counts.astype(np.int8)
+    cells |= small.view(np.uint8)
+    large = (small != counts).nonzero()[0]
     if not len(large):
         return cells.astype(CELL, copy=False), offsets
     signs = np.sign(counts[large])

@@ -17,10 +17,15 @@ if fence == ARGV[2] then return {} end
 if fence ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 local sets, appends, lengths = tonumber(ARGV[3]), tonumber(ARGV[4]), {}
+local held, count = {}, 0
 for n = 1, sets do
     local value = ARGV[n + 4]
     if value == '' then redis.call('UNLINK', KEYS[n + 1])
-    else redis.call('SET', KEYS[n + 1], value) end
+    else held[count + 1], held[count + 2], count = KEYS[n + 1], value, count + 2 end
+    if count == 2000 or (n == sets and count > 0) then
+        redis.call('MSET', unpack(held, 1, count))
+        count = 0
+    end
 end
 for n = 1, appends do
     lengths[n] = redis.call('APPEND', KEYS[sets + n + 1], ARGV[sets + n + 4])
@@ -54,7 +59,7 @@ class Commit:
     weight: int = 0
 
     def set(self, keys: list[bytes], values: list[bytes]) -> None:
-        """An empty value deletes its key."""
+        """An empty value deletes its key. A commit sets a key once at most."""
         self.set_keys += keys
         self.set_values += values
         self.weight += sum(map(len, values)) + _KEY_WEIGHT * len(keys)
@@ -62,13 +67,10 @@ class Commit:
     def delete(self, keys: list[bytes]) -> None:
         self.set(keys, [b""] * len(keys))
 
-    def append(self, keys: list[bytes], values: list[bytes]) -> slice:
-        """Returns where `send` will list the new lengths of these values."""
-        start = len(self.append_keys)
+    def append(self, keys: list[bytes], values: list[bytes]) -> None:
         self.append_keys += keys
         self.append_values += values
         self.weight += sum(map(len, values)) + _KEY_WEIGHT * len(keys)
-        return slice(start, len(self.append_keys))
 
     def command(self, name: str, key: bytes, arguments: list[Any]) -> None:
         """A command that takes any number of arguments. With none, it is left out."""

@@ -1,6 +1,6 @@
 """The writes that bring a generation's facts up to date."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from streamrec.store.connection import Client, values_of
 from streamrec.store.keys import GenerationKeys, named, numbered
 
 # A value is compacted once it is twice what it needs to be, and this many bytes more.
-_SLACK = 1024
+_SLACK = 4096
 _BYTES_AT_ONCE = 4_000_000
 
 
@@ -28,42 +28,45 @@ class FactWrites:
         self._client, self._keys, self._facts = client, keys, facts
         # The bytes in each count row when it was last compacted.
         self._compacted = np.zeros(0, np.int64)
-        self._appended_counts: list[tuple[Array, slice]] = []
-        self._appended_timelines: list[tuple[Array, slice]] = []
-        self._erased_from = np.zeros(0, np.int64)
+        # The entries in each stored timeline that no longer stand.
+        self._obsolete = np.zeros(0, np.int64)
 
-    def update(self, commit: Commit, changes: Changes) -> None:
-        """Adds one update to `commit`. Once that is sent, `tidy` should follow."""
+    def update(self, commit: Commit, changes: Changes) -> Callable[[list[int]], Iterator[Commit]]:
+        """Adds one update to `commit`.
+
+        Returns what makes, of the lengths that Redis answers with, the commits that compact count
+        rows. That reads nothing of the engine, which may have moved on by then.
+        """
         keys, facts = self._keys, changes.facts
         self._name(commit, changes.users.new, changes.items.new)
         self._users(commit, facts)
-        alive = self._facts.item_events > 0
-        left, joined = facts.left.select(alive[facts.left.rows]), facts.joined
+        events = self._facts.item_events
+        left, joined = facts.left.select(events[facts.left.rows] > 0), facts.joined
         # Leaving comes first: an entry whose first time changed has left and joined again.
         for rows, numbers in ((left, ~left.keys.astype(np.int32)), (joined, joined.keys)):
             values = codec.split(codec.records(codec.TIMED, numbers, rows.values), rows.offsets)
-            place = commit.append(numbered(keys.timeline, rows.rows.tolist()), values)
-            self._appended_timelines.append((rows.rows, place))
+            commit.append(numbered(keys.timeline, rows.rows.tolist()), values)
+        counted, first = [joined.rows[:0]], len(commit.append_keys)
         for cells in count_changes(facts.windows, self._facts.owned_items, one_sided=True):
-            cells = cells.select(alive[cells.rows]) if changes.items.gone else cells
-            place = commit.append(numbered(keys.counts, cells.rows.tolist()), _encoded(cells))
-            self._appended_counts.append((cells.rows, place))
+            cells = cells.select(events[cells.rows] > 0) if changes.items.gone else cells
+            commit.append(numbered(keys.counts, cells.rows.tolist()), _encoded(cells))
+            counted.append(cells.rows)
         self._release(commit, changes.users, changes.items)
-        if changes.tombstones and changes.users.gone:
-            self._erased_from = left.rows
+        rows, size = np.concatenate(counted), self._facts.item_numbers
+        return lambda lengths: self._compactions(rows, np.array(lengths[first:], np.int64), size)
 
-    def tidy(self, lengths: list[int]) -> Iterator[Commit]:
-        """Commits that compact the values that the last update has made too long."""
-        self._compacted = grown(self._compacted, self._facts.item_numbers)
-        timelines = self._facts.timelines
-        rows, stored = _lengths(self._appended_timelines, lengths)
-        bloated = rows[stored > 2 * codec.TIMED.itemsize * timelines.size[rows] + _SLACK]
-        rewritten, self._erased_from = np.union1d(bloated, self._erased_from), rows[:0]
+    def tidy_timelines(self, changes: Changes) -> Iterator[Commit]:
+        """Commits that rewrite the timelines that are mostly obsolete, or had a forgotten user."""
+        left = changes.facts.left
+        if not len(left.rows):
+            return
+        self._obsolete = grown(self._obsolete, self._facts.item_numbers)
+        self._obsolete[left.rows] += 2 * left.sizes
+        allowed = self._facts.timelines.size[left.rows] + _SLACK // codec.TIMED.itemsize
+        erased = bool(changes.tombstones and changes.users.gone)
+        rewritten = left.rows[erased | (self._obsolete[left.rows] > allowed)]
+        self._obsolete[rewritten] = 0
         yield from self._timelines(rewritten)
-        rows, stored = _lengths(self._appended_counts, lengths)
-        bloated = (stored > 2 * self._compacted[rows] + _SLACK).nonzero()[0]
-        for part in batches(bloated, stored[bloated], _BYTES_AT_ONCE):
-            yield self._compact_counts(rows[part])
 
     def everything(self) -> Iterator[Commit]:
         """Commits that write all facts to a generation that nobody reads yet."""
@@ -147,12 +150,19 @@ class FactWrites:
             commit.set(numbered(self._keys.timeline, part.tolist()), _timed(timelines.get(part)))
             yield commit
 
-    def _compact_counts(self, items: Array) -> Commit:
+    def _compactions(self, items: Array, lengths: Array, item_numbers: int) -> Iterator[Commit]:
+        self._compacted = grown(self._compacted, item_numbers)
+        # There are no lengths if the commit's first reply was lost.
+        bloated = (lengths > 2 * self._compacted[items[: len(lengths)]] + _SLACK).nonzero()[0]
+        for part in batches(bloated, lengths[bloated], _BYTES_AT_ONCE):
+            yield self._compact_counts(items[part], item_numbers)
+
+    def _compact_counts(self, items: Array, item_numbers: int) -> Commit:
         """The engine holds only the sums of pairs, so the cells are read back to be folded."""
         values = values_of(self._client, numbered(self._keys.counts, items.tolist()))
         cells, offsets = codec.join(values, codec.CELL)
         table = Rows(offsets[:-1], np.diff(offsets), *codec.decode_cells(cells))
-        fold(table, np.arange(len(items)), self._facts.item_numbers)
+        fold(table, np.arange(len(items)), item_numbers)
         return self._rewrite_counts(table.get(np.arange(len(items)))._replace(rows=items))
 
     def _rewrite_counts(self, cells: Ragged) -> Commit:
@@ -160,16 +170,6 @@ class FactWrites:
         commit.set(numbered(self._keys.counts, cells.rows.tolist()), values)
         self._compacted[cells.rows] = list(map(len, values))
         return commit
-
-
-def _lengths(appended: list[tuple[Array, slice]], lengths: list[int]) -> tuple[Array, Array]:
-    """Empties `appended`, and returns its rows with the lengths that Redis gave for them."""
-    rows, stored = [np.zeros(0, np.int64)], []
-    for part, place in appended if lengths else ():
-        rows.append(part)
-        stored += lengths[place]
-    appended.clear()
-    return np.concatenate(rows), np.array(stored, np.int64)
 
 
 def _timed(rows: Ragged) -> list[bytes]:

@@ -39,43 +39,42 @@ class Generation:
         self._current = False
         self._derived = DerivedWrites(self._keys, facts, blank=True)
         for commit in self._facts.everything():
-            self._send(commit)
-        self.publish(Refreshed(recounted=np.arange(facts.item_numbers)))
+            self._session.send(commit, wait=False)
+        self.publish(Refreshed(recounted=np.arange(facts.item_numbers)), wait=False)
         self.settle()
         last.set([self._keys.settings], [msgspec.json.encode(self.engine.settings)])
         self._derived.learned(last, self.engine.tuner)
         self.head.retired = facts.user_numbers + facts.item_numbers
         self.head.retired -= len(facts.users) + len(facts.items)
         self._current = True
-        self._send(last)
+        self._session.send(last, self._described())
 
-    def commit(self, changes: Changes, commit: Commit) -> None:
+    def commit(self, changes: Changes, commit: Commit, *, wait: bool) -> None:
         """Sends `commit` with the facts that changed, and the first rows of new items."""
         facts, head = self.engine.facts, self.head
         head.updates += bool(len(changes.facts.histories.rows))
         unborn = facts.user_numbers - head.user_numbers - len(changes.users.new)
         unborn += facts.item_numbers - head.item_numbers - len(changes.items.new)
         head.retired += max(len(changes.facts.dropped.keys), len(changes.facts.left.keys)) + unborn
-        self._facts.update(commit, changes)
+        compactions = self._facts.update(commit, changes)
         self._derived.learned(commit, self.engine.tuner)
         self._derived.update(commit, self.engine.derived.first_rows(changes.items.new))
-        for tidying in self._facts.tidy(self._send(commit)):
-            self._session.send(tidying)
+        self._session.send(commit, self._described(), wait=wait, follow=compactions)
+        for rewrite in self._facts.tidy_timelines(changes):
+            self._session.send(rewrite, wait=wait)
 
-    def publish(self, refreshed: Refreshed, commit: Commit | None = None) -> None:
-        commit = commit or Commit()
+    def publish(self, refreshed: Refreshed, *, wait: bool = True) -> None:
+        commit = Commit()
         self._derived.update(commit, refreshed)
-        self._send(commit)
+        self._session.send(commit, self._described() if self._current else None, wait=wait)
 
     def settle(self) -> None:
         derived = self.engine.derived
         with progress("Settling", derived.stale_count, "rows") as bar:
             for refreshed in derived.settle():
-                self.publish(refreshed)
+                self.publish(refreshed, wait=False)
                 bar.update((bar.total or 0) - derived.stale_count - bar.n)
-
-    def _send(self, commit: Commit) -> list[int]:
-        return self._session.send(commit, self._described() if self._current else None)
+        self._session.flush()
 
     def _described(self) -> Head:
         head, facts, derived = self.head, self.engine.facts, self.engine.derived

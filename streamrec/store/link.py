@@ -12,6 +12,7 @@ from redis.connection import parse_url, to_bool
 from redis.retry import Retry
 
 from streamrec.errors import SettingsError
+from streamrec.store.packing import Packer
 
 _SENTINEL_PORT = 26379
 # A sentinel that hangs must leave time to ask the next.
@@ -31,6 +32,7 @@ class Link:
                 "max_connections": 10_000,
                 # Once, for connections that went stale. Commits are safe to repeat.
                 "retry": Retry(NoBackoff(), 1, (redis.ConnectionError,)),
+                "command_packer": Packer(),
                 **address.options,
             }
             self._first = self._through_sentinels() if address.sentinels else self._plain()

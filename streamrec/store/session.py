@@ -3,7 +3,8 @@
 import logging
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import msgspec
@@ -35,11 +36,25 @@ class Session:
         self._epoch = secrets.token_hex(8)
         self._commits = 0
         self._policy_due = 0.0
+        self._courier = ThreadPoolExecutor(1, "commit")
+        self._in_flight: Future[None] | None = None
         self._refuse_eviction()
         self._patiently(lambda: lease.take_fence(self._fence(0)))
 
-    def send(self, commit: Commit, head: Head | None = None) -> list[int]:
-        """Commits, and with a head tells readers. Returns the lengths of the appended values."""
+    def send(
+        self,
+        commit: Commit,
+        head: Head | None = None,
+        *,
+        wait: bool = True,
+        follow: Callable[[list[int]], Iterable[Commit]] = lambda lengths: (),
+    ) -> None:
+        """Commits, and with a head tells readers.
+
+        `follow` is given the lengths of the appended values, and may answer with more commits.
+        Without `wait` all this runs on a thread, and the next call raises what went wrong.
+        """
+        self.flush()
         self._refuse_eviction()
         keys = self._keys
         if head:
@@ -50,13 +65,22 @@ class Session:
                 commit.command("LPUSH", keys.changed, [entry.tobytes()])
                 commit.command("LTRIM", keys.changed, [0, CHANGES_KEPT - 1])
             commit.set([keys.head], [msgspec.json.encode(head)])
-        fences = self._fence(self._commits), self._fence(self._commits + 1)
-        lengths = self._patiently(lambda: commit.send(self._client, keys.fence, *fences))
-        self._commits += 1
-        return lengths
+        if wait:
+            self._deliver(commit, follow)
+        else:
+            self._in_flight = self._courier.submit(self._deliver, commit, follow)
+
+    def flush(self) -> None:
+        """Waits for the commit that is on its way."""
+        in_flight, self._in_flight = self._in_flight, None
+        if in_flight:
+            in_flight.result()
 
     def check(self) -> None:
-        """Raises `Fenced` as the next commit would."""
+        """Raises `Fenced` as the next commit would. One that is on its way does that itself."""
+        if self._in_flight and not self._in_flight.done():
+            return
+        self.flush()
         if call(self._client, "GET", self._keys.fence) != self._fence(self._commits).encode():
             raise lost_fence()
 
@@ -74,6 +98,16 @@ class Session:
             self.check()
             delete_keys(self._client, GenerationKeys(self._keys, generation).prefix)
             call(self._client, "SREM", self._keys.generations, generation)
+
+    def _deliver(self, commit: Commit, follow: Callable[[list[int]], Iterable[Commit]]) -> None:
+        for following in follow(self._commit(commit)):
+            self._commit(following)
+
+    def _commit(self, commit: Commit) -> list[int]:
+        fences = self._fence(self._commits), self._fence(self._commits + 1)
+        lengths = self._patiently(lambda: commit.send(self._client, self._keys.fence, *fences))
+        self._commits += 1
+        return lengths
 
     def _fence(self, commits: int) -> str:
         return f"{self._epoch}:{commits}"

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
@@ -10,7 +11,9 @@ import msgspec
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.engine import Engine
 from streamrec.engine.tombstones import Tombstones, names_a_user_alone
+from streamrec.errors import StreamrecError
 from streamrec.events.batch import EventBatch, Rejection
+from streamrec.models.settings import ModelSettings
 from streamrec.models.shards import Shard
 from streamrec.settings import override
 from streamrec.store import inbox
@@ -18,10 +21,10 @@ from streamrec.store.backfill import Backfill
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.generation import Generation
-from streamrec.store.head import Head, decode_head, shard_count
+from streamrec.store.head import GenerationGone, Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
-from streamrec.store.load import Stored, blank, load_stored
+from streamrec.store.load import Damaged, Stored, blank, load_stored
 from streamrec.store.rejected import add_rejected, purge_rejected
 from streamrec.store.sampling import SampleBudget
 from streamrec.store.session import Session
@@ -84,16 +87,25 @@ class Writer:
         """The cut-off of each thing that was taken back, by its code."""
         return self.engine.tombstones.cutoffs
 
-    def acquire(self) -> bool:
-        """Takes the lease unless another writer has it."""
-        return self._lease.acquire()
+    def acquire(self, ousting: str = "") -> bool:
+        """Takes the lease unless another writer has it, in a role other than `ousting`."""
+        return self._lease.acquire(ousting)
 
     def close(self) -> None:
+        # What a last commit fails to store is read from Kafka again.
+        with suppress(StreamrecError):
+            if hasattr(self, "_session"):
+                self._session.flush()
         self._lease.release()
 
-    def load(self) -> None:
-        """Takes the fence and loads. Creates a missing namespace, and applies changed settings."""
+    def load(self, former: ModelSettings | None = None) -> None:
+        """Takes the fence and loads. Creates a missing namespace, and applies changed settings.
+
+        If the namespace is missing, `former` settings stand in for the defaults.
+        """
         stored = self._read()
+        if former and not stored.head.generation and not self.shard:
+            stored = stored._replace(settings=former)
         head, settings = stored.head, override(stored.settings, self._named)
         if not head.generation or settings != stored.settings:
             self._rebuild(head, self._engine(stored._replace(settings=settings), renumber=True))
@@ -123,14 +135,25 @@ class Writer:
         buried = tombstones.bury(whole.removals)
         head.rejected += whole.rejected
         head.ignored += whole.ignored
+        head.imported_at = time.time()
         commit = Commit()
         self._note_removals(commit, buried, rejected, tombstones)
         self._rebuild(head, self._engine(stored, renumber=True, samples=_INGEST_SAMPLES), commit)
 
+    def replace(self, stored: Stored, positions: dict[str, Any], last: Commit) -> None:
+        """Puts a whole state in place of whatever the shard holds, without `load`."""
+        self._session = Session(self._client, self._keys, self._lease, self._wait_for_room)
+        self.positions = positions
+        last.set([self._keys.positions], [msgspec.json.encode(positions)])
+        self._rebuild(stored.head, self._engine(stored, renumber=True), last)
+
     def write(
         self, batch: EventBatch, positions: dict[str, Any] | None = None, lag: int = 0
     ) -> None:
-        """Commits a batch together with the positions in Kafka that follow it."""
+        """Commits a batch together with the positions in Kafka that follow it.
+
+        Far behind, this returns while the commit is on its way, and the next call waits for it.
+        """
         commit = Commit()
         if positions is not None:
             commit.set([self._keys.positions], [msgspec.json.encode(positions)])
@@ -148,6 +171,7 @@ class Writer:
 
     def erase(self, tombstones: Mapping[str, int]) -> None:
         """Takes back what the tombstones cover, and clears them from the inbox."""
+        self._session.flush()
         commit = Commit()
         inbox.acknowledge(commit, self._keys, tombstones)
         self._apply(EventBatch(), tombstones, commit)
@@ -155,10 +179,16 @@ class Writer:
     def refresh(self, seconds: float) -> None:
         """Refreshes derived state for about that long."""
         if not self.settled:
-            self._generation.publish(self.engine.derived.refresh(seconds))
+            self._generation.publish(
+                self.engine.derived.refresh(seconds), wait=not self._far_behind
+            )
 
     def settle(self) -> None:
         self._generation.settle()
+
+    @property
+    def _far_behind(self) -> bool:
+        return self.head.lag > _FIRST_BATCH
 
     def _read(self) -> Stored:
         # The old engine goes first, so that two are never in memory.
@@ -174,7 +204,12 @@ class Writer:
         head = decode_head(stored_head, keys)
         self._session.delete_generations(but=head.generation)
         self.positions = msgspec.json.decode(positions or b"{}")
-        return load_stored(client, keys, head)
+        try:
+            return load_stored(client, keys, head)
+        except (Damaged, GenerationGone):
+            # Nothing is damaged if Redis was flushed, or went back, in the middle of the load.
+            self._session.check()
+            raise
 
     def _engine(self, stored: Stored, *, renumber: bool, samples: int = 0) -> Engine:
         events = stored.log.renumbered() if renumber else stored.log
@@ -201,13 +236,14 @@ class Writer:
         self._session.delete_generations(but=head.generation)
 
     def _apply(self, batch: EventBatch, tombstones: Mapping[str, int], commit: Commit) -> None:
-        seconds, samples = self.engine.tuner.seconds, min(self._budget.samples(), len(batch))
+        seconds = self.engine.tuner.seconds
+        samples = min(self._budget.samples(self.engine.tuner.learned.samples), len(batch))
         changes = self.engine.apply(batch, tombstones, samples)
         self._budget.spend(self.engine.tuner.seconds - seconds, samples)
         self.head.rejected += len(batch.rejected)
         self.head.ignored += batch.ignored
         self._note_removals(commit, changes.tombstones, batch.rejected, self.engine.tombstones)
-        self._generation.commit(changes, commit)
+        self._generation.commit(changes, commit, wait=bool(tombstones) or not self._far_behind)
         if self._generation.cluttered:
             log.info("Rebuilding the namespace to give back the memory of removed events")
             self._rebuild(self.head, self._engine(self._dismantle(), renumber=True))
