@@ -24,10 +24,10 @@ function itemLink(item, title) {
 
 /** The parts of an explanation in words, strongest first. */
 export const reasons = (parts, title) =>
-  parts.map(({ because_of, text }) => (because_of ? `${title(because_of)} · ${text}` : text));
+  parts.map(({ because_of, text }) => (because_of ? `${title(because_of)}:\n${text}` : text));
 
 /** The gist of the strongest reason. Pointing at it shows all of them in full. */
-export const gist = (why) => el("small", { title: why.join("\n") }, why[0]?.replace(/;[^;·]*$/, ""));
+export const gist = (why) => el("small", { title: why.join("\n\n") }, why[0]?.replace(/;[^;\n]*$/, ""));
 
 export const showUser = newestOnly(
   () => get("compare", { user: chosen.user, n: 5 }),
