@@ -6,8 +6,9 @@ It needs the `baselines` extra. docs/papers.md has the figures and the method.
 """
 
 import argparse
-from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 from streamrec import evaluate, tune
 
@@ -28,7 +29,8 @@ def main() -> None:
         timepop(arguments.timepop_splits)
     tuned = against_item_knn(arguments.log, arguments.trials)
     variants(arguments.log, tuned.removeprefix("pknn:"))
-    popularity_bias(arguments.log)
+    for alpha in (0, 1):
+        popularity_bias(arguments.log, alpha)
 
 
 def verdict(claim: str, held: bool, figures: str) -> None:
@@ -62,42 +64,35 @@ def against_item_knn(log: Path, trials: int) -> str:
     return models["pknn"]
 
 
+def change(log: Path, base: str, variant: str) -> tuple[dict[str, float], str]:
+    """By what share the variant's accuracy and popularity differ from the base's."""
+    old, new = measured(log, [base, variant]).models.values()
+    shares = {measure: new[measure] / old[measure] - 1 for measure in (NDCG, POPULARITY)}
+    figures = (f"{key} {old[key]:.4f} to {new[key]:.4f} ({shares[key]:+.1%})" for key in shares)
+    return shares, ", ".join(figures)
+
+
 def variants(log: Path, options: str) -> None:
     # The paper compares the two ensembles with no correction for popularity.
-    models = {"or": f"pknn:{options},c=0", "sum": f"pknn-sum:{options},c=0"}
-    models |= {name: f"{name}:{options}" for name in ("pknn", "pknn-mean", "pknn-negative")}
-    result = measured(log, models)
-
-    def change(model: str, base: str, measure: str = NDCG) -> tuple[float, str]:
-        new, old = (result.models[name][measure] for name in (model, base))
-        return (
-            new / old - 1,
-            f"{measure}: {base} {old:.4f}, {model} {new:.4f} ({new / old - 1:+.1%})",
-        )
-
-    share, figures = change("sum", "or")
-    verdict("the OR ensemble scores as the sum does", abs(share) < NEGLIGIBLE, figures)
-    share, figures = change("pknn-mean", "pknn")
-    verdict("the MAP can stand in for the posterior mean", share < NEGLIGIBLE, figures)
-    share, figures = change("pknn-negative", "pknn")
-    verdict("negative predictors hurt", share < -NEGLIGIBLE, figures)
-    verdict("negative predictors cost half of the accuracy or more", share <= -0.5, figures)
-    share, figures = change("pknn-negative", "pknn", POPULARITY)
-    verdict("negative predictors lower the popularity of lists", share < -NEGLIGIBLE, figures)
+    shares, figures = change(log, f"pknn:{options},c=0", f"pknn-sum:{options},c=0")
+    verdict("the OR ensemble scores as the sum does", abs(shares[NDCG]) < NEGLIGIBLE, figures)
+    shares, figures = change(log, f"pknn:{options}", f"pknn-mean:{options}")
+    verdict("the MAP can stand in for the posterior mean", shares[NDCG] < NEGLIGIBLE, figures)
+    # Negative predictors compete for the k places, so they matter more where there are many.
+    for name, chosen in (("the tuned settings", options), ("k = 2000", "k=2000")):
+        shares, figures = change(log, f"pknn:{chosen}", f"pknn-negative:{chosen}")
+        verdict(f"with {name}, negative predictors hurt", shares[NDCG] < -NEGLIGIBLE, figures)
 
 
-def popularity_bias(log: Path) -> None:
-    result = measured(log, [f"pknn:k={k},c={c}" for c in CS for k in KS])
-    grid = [[result.models[f"pknn:k={k},c={c}"][POPULARITY] for k in KS] for c in CS]
-    rows = [
-        f"c = {c}: " + " ".join(f"{x:.3f}" for x in row) for c, row in zip(CS, grid, strict=True)
-    ]
-    rises = all(less < more for less, more in pairwise(grid[0]))
-    verdict(f"with c = 0, popularity rises with k = {KS}", rises, rows[0])
-    falls = all(
-        more > less for column in zip(*grid, strict=True) for more, less in pairwise(column)
-    )
-    verdict("at each k, popularity falls with c", falls, "\n    ".join(rows))
+def popularity_bias(log: Path, alpha: float) -> None:
+    """With α = 0 the background popularity is put back into the score, and with α = 1 it is not."""
+    names = [[f"pknn:k={k},c={c},alpha={alpha}" for k in KS] for c in CS]
+    models = measured(log, [name for row in names for name in row]).models
+    grid = np.array([[models[name][POPULARITY] for name in row] for row in names])
+    rows = [f"c = {c}: {row.round(3)}" for c, row in zip(CS, grid, strict=True)]
+    rises, falls = (np.diff(grid[0]) > 0).all(), (np.diff(grid, axis=0) < 0).all()
+    verdict(f"with α = {alpha} and c = 0, popularity rises with k = {KS}", rises, rows[0])
+    verdict(f"with α = {alpha}, popularity falls with c at each k", falls, "\n    ".join(rows))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from streamrec.evaluation.lineup import Entrant, Production
 from streamrec.evaluation.metrics import Truth, accuracy
 from streamrec.evaluation.results import Evaluation
 from streamrec.evaluation.splits import Parts, Relevance
+from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Array
 from streamrec.settings import override
 
@@ -84,15 +85,18 @@ class Bench:
         if not isinstance(model, Production):
             return np.vstack([fitted_lists(model, self._data, *stage, n) for stage in self._stages])
         settings = override(model.settings, {"timepop.keep": max(model.settings.timepop.keep, n)})
-        tuning = model.name == "blend"
-        # Blend's weights depend on every setting. Only trials make do with those learned first.
-        learners = [] if tuning and not trial else self._learners
-        learners += [
-            Learner(self._data, settings, tuning=tuning) for _ in self._stages[len(learners) :]
-        ]
+        learners = self._learners_for(settings, model.name == "blend", trial)
         lists = []
         for learner, (learned, requests) in zip(learners, self._stages, strict=True):
             learner.retune(settings)
             learner.learn(learned)
             lists.append(engine_lists(learner, requests, [model.name], n)[0])
         return np.vstack(lists)
+
+    def _learners_for(self, settings: ModelSettings, tuning: bool, trial: bool) -> list[Learner]:
+        """Blend's weights depend on every setting. Only trials make do with those learned first."""
+        if tuning and not trial:
+            return [Learner(self._data, settings, tuning=True)] * len(self._stages)
+        if not self._learners:
+            self._learners = [Learner(self._data, settings, tuning=tuning) for _ in self._stages]
+        return self._learners
