@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Self
 
 HOST = "127.0.0.1"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamrec"
 POM = Path(__file__).parent / "kafka" / "pom.xml"
 START_SECONDS = 120
 SLOTS = 16384
@@ -249,12 +250,11 @@ def free_port(wanted: int = 0) -> int:
 
 def kafka_jars() -> Path:
     """The folder of Kafka's jars in the user's cache, which Maven fills on first use."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamrec"
-    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not jars.exists():
         print("Fetching Apache Kafka with Maven (once)", file=sys.stderr)
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as work:
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
             shutil.copy(POM, work)
             goal = ["dependency:copy-dependencies", "-DoutputDirectory=jars"]
             _run([_program("mvn"), "--batch-mode", "--quiet", *goal], work)
