@@ -56,32 +56,33 @@ def produce(call: Call, logs: tuple[str, ...], rate: float | None) -> None:
     "--skip-unusable", is_flag=True, help="Go on even if the first 1,000 messages are all unusable."
 )
 @click.option(
-    "--accept-gap", is_flag=True, help="Go on although offsets expired or the topic was re-created."
+    "--accept-gap",
+    is_flag=True,
+    help="Go on although offsets expired, the topic was re-created, or Redis lost events.",
 )
 def consume(
     call: Call, since: str | None, until_settled: bool, skip_unusable: bool, accept_gap: bool
 ) -> None:
     """Read events from Kafka into Redis, and keep the models fresh.
 
-    A second consumer of the same namespace stands by, and takes over if the first dies.
+    Start any number of these. They share the namespace's shards, extra ones stand by, and the
+    shards of one that dies move to the others.
     """
     from streamrec.serving.consumer_port import reporting
-    from streamrec.store.connection import connect
-    from streamrec.store.writer import Writer
-    from streamrec.stream.consumer import Consumer, Options
+    from streamrec.stream.consumer import Options
     from streamrec.stream.positions import Start
+    from streamrec.stream.worker import Worker
 
     settings = call.settings
     start = Start(_milliseconds(since, settings.input.timezone) if since else None, accept_gap)
-    client = connect(settings.redis)
-    writer = Writer(client, settings.namespace, call.named_model_settings, role="consumer")
-    consumer = Consumer(settings, writer, Options(start, until_settled, skip_unusable))
+    options = Options(start, until_settled, skip_unusable)
+    worker = Worker(settings, call.named_model_settings, options)
     log_to_standard_error(settings.log_format)
     _collect_garbage_rarely()
-    _on_stop_signal(consumer.stop)
-    with reporting(consumer) if settings.metrics.port else nullcontext():
-        consumer.run()
-    totals = asdict(consumer.totals)
+    _on_stop_signal(worker.stop)
+    with reporting(worker) if settings.metrics.port else nullcontext():
+        worker.run()
+    totals = asdict(worker.totals)
     if call.as_json:
         print_json(totals)
     else:

@@ -8,25 +8,31 @@ from dataclasses import asdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
-from prometheus_client.core import CounterMetricFamily, Metric, StateSetMetricFamily
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    Metric,
+    StateSetMetricFamily,
+)
 from prometheus_client.registry import Collector
 
 from streamrec.errors import SettingsError
 from streamrec.serving.metrics import MEDIA_TYPE, SECONDS, NamespaceMetrics
 from streamrec.store.connection import connect
-from streamrec.stream.consumer import Consumer, Phase
+from streamrec.stream.consumer import Phase, Totals
+from streamrec.stream.worker import Worker
 
 
 @contextmanager
-def reporting(consumer: Consumer) -> Iterator[None]:
+def reporting(worker: Worker) -> Iterator[None]:
     """Answers /metrics, /health and /ready meanwhile."""
-    address = consumer.settings.metrics
+    address = worker.settings.metrics
 
     class Server(ThreadingHTTPServer):
         address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
 
     try:
-        server = Server((address.host, address.port), _handler(consumer, _registry(consumer)))
+        server = Server((address.host, address.port), _handler(worker, _registry(worker)))
     except OSError as error:
         raise SettingsError(
             f"Cannot listen on {address.host} port {address.port} ({error.strerror}): "
@@ -40,41 +46,47 @@ def reporting(consumer: Consumer) -> Iterator[None]:
             server.shutdown()
 
 
-def _registry(consumer: Consumer) -> CollectorRegistry:
-    settings, registry = consumer.settings, CollectorRegistry()
+def _registry(worker: Worker) -> CollectorRegistry:
+    settings, registry = worker.settings, CollectorRegistry()
     registry.register(NamespaceMetrics(connect(settings.redis, timeout=2.0), settings.namespace))
-    registry.register(_OwnMetrics(consumer))
+    registry.register(_OwnMetrics(worker))
     commits = Histogram(
         "streamrec_commit_seconds",
         "Time taken to apply a batch and commit it to Redis",
         buckets=SECONDS,
         registry=registry,
     )
-    consumer.on_commit = commits.observe
+    worker.on_commit = commits.observe
     return registry
 
 
 class _OwnMetrics(Collector):
-    def __init__(self, consumer: Consumer) -> None:
-        self._consumer = consumer
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
 
     def collect(self) -> Iterator[Metric]:
         consumed = CounterMetricFamily(
-            "streamrec_consumed", "What this process has committed", labels=["kind"]
+            "streamrec_consumed", "What this process has committed to shard 0", labels=["kind"]
         )
-        for kind, count in asdict(self._consumer.totals).items():
+        # Every shard reads every message, and a sum over the workers must count it once.
+        for kind, count in asdict(self._worker.totals_by_shard.get(0, Totals())).items():
             consumed.add_metric([kind], count)
         yield consumed
-        phases = {phase.value: phase is self._consumer.phase for phase in Phase}
+        yield GaugeMetricFamily(
+            "streamrec_shards_held",
+            "Shards that this process is consuming",
+            sum(each.phase is Phase.CONSUMING for each in list(self._worker.held.values())),
+        )
+        phases = {phase.value: phase is self._worker.phase for phase in Phase}
         yield StateSetMetricFamily("streamrec_phase", "What this process is doing", phases)
 
 
-def _handler(consumer: Consumer, registry: CollectorRegistry) -> type[BaseHTTPRequestHandler]:
+def _handler(worker: Worker, registry: CollectorRegistry) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
         def do_GET(self) -> None:
-            path, phase = self.path.partition("?")[0], consumer.phase
+            path, phase = self.path.partition("?")[0], worker.phase
             if path == "/metrics":
                 self._answer(200, generate_latest(registry), MEDIA_TYPE)
             elif path in ("/health", "/ready"):

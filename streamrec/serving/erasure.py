@@ -2,6 +2,7 @@
 
 from streamrec.errors import InputError
 from streamrec.events.ids import clean_id
+from streamrec.serving.durability import has_consumer, is_fed_by_kafka, warn_only_in_redis
 from streamrec.settings import Settings
 from streamrec.store.connection import Client
 from streamrec.store.removal import take_back, tombstone_for
@@ -24,3 +25,7 @@ def erase(
 
         control.publish(settings, tombstone)
     take_back(client, settings.namespace, tombstone, patience)
+    # A consumer puts a command into Kafka before it carries it out.
+    safe = settings.kafka or has_consumer(client, settings.namespace)
+    if not safe and is_fed_by_kafka(client, settings.namespace):
+        warn_only_in_redis()

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from streamrec.errors import EmptyNamespace, SettingsError, StreamrecError
+from streamrec.errors import EmptyNamespace, SettingsError, StreamrecError, Unavailable
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.store.connection import Client, call
@@ -35,6 +35,7 @@ class Head(msgspec.Struct):
     retired: int = 0  # events, window entries and ids that have left traces in this generation
     rejected: int = 0
     ignored: int = 0
+    imported_at: float = 0.0  # when events last came from a file, by the writer's wall clock
     lag: int = 0
     settled: bool = True
     # By the writer's wall clock, in seconds.
@@ -83,6 +84,16 @@ def read_head(client: Client, keys: Keys) -> Head:
     return decode_head(call(client, "GET", keys.head), keys)
 
 
+def find_head(client: Client, keys: Keys) -> Head | None:
+    stored = call(client, "GET", keys.head)
+    return decode_head(stored, keys) if stored else None
+
+
+def read_positions(client: Client, keys: Keys) -> dict[str, Any]:
+    """What the consumer stored with its last commit."""
+    return msgspec.json.decode(call(client, "GET", keys.positions) or b"{}")
+
+
 class GenerationGone(StreamrecError):
     """The generation that was being read has been replaced."""
 
@@ -108,14 +119,19 @@ def read_learned(client: Client, keys: GenerationKeys) -> Learned:
 def read_heads(client: Client, namespace: str) -> list[Head]:
     """The head of each shard."""
     first = read_head(client, Keys(namespace))
-    return [first, *(read_head(client, Keys(namespace, n)) for n in range(1, first.shards))]
+    heads = [first, *(read_head(client, Keys(namespace, n)) for n in range(1, first.shards))]
+    if any(head.shards != first.shards for head in heads):
+        raise Unavailable(
+            f"The namespace {namespace!r} is changing its number of shards: let `streamrec "
+            "restore` finish, or run it again"
+        )
+    return heads
 
 
 def shard_count(client: Client, namespace: str, named: Mapping[str, Any] = {}) -> int:
     """How many shards the namespace has, or will have if it is created with the named settings."""
-    keys, wanted = Keys(namespace), int(named.get("shards", 0))
-    stored = call(client, "GET", keys.head)
-    found = decode_head(stored, keys).shards if stored else wanted or 1
+    head, wanted = find_head(client, Keys(namespace)), int(named.get("shards", 0))
+    found = head.shards if head else wanted or 1
     if wanted not in (0, found):
         raise SettingsError(
             f"The namespace {namespace!r} was created with shards={found}: to change that, "

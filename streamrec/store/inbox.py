@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from streamrec.store.commit import Commit
-from streamrec.store.connection import Client, call
+from streamrec.store.connection import Client, call, values_in
 from streamrec.store.keys import Keys
 
 
@@ -19,6 +19,12 @@ def waiting(client: Client, keys: Keys) -> dict[str, int]:
 
 def holds_any(client: Client, keys: Keys, tombstones: Mapping[str, int]) -> bool:
     return any(call(client, "SMISMEMBER", keys.requests, *_members(tombstones)))
+
+
+def carried_out(client: Client, keys: Keys, tombstones: Mapping[str, int]) -> bool:
+    cutoffs = values_in(client, keys.tombstones, list(tombstones))
+    asked = zip(cutoffs, tombstones.values(), strict=True)
+    return all(cutoff is not None and int(cutoff) >= until for cutoff, until in asked)
 
 
 def acknowledge(commit: Commit, keys: Keys, tombstones: Mapping[str, int]) -> None:

@@ -38,6 +38,7 @@ class Keys:
         self.catalogue = prefix + b"catalogue"
         self.catalogue_index = prefix + b"catalogue-index"
         self.catalogue_version = prefix + b"catalogue-version"
+        self.catalogue_unsent = prefix + b"catalogue-unsent"
         self.catalogue_changed = prefix + b"catalogue-changed"
 
 

@@ -15,7 +15,7 @@ LEASE_SECONDS = 4.0
 _ACQUIRE = """
 local holder = redis.call('GET', KEYS[1])
 if holder == ARGV[1] then return redis.call('PEXPIRE', KEYS[1], ARGV[2]) end
-if holder then return 0 end
+if holder and holder:match('^[^:]*') ~= ARGV[3] then return 0 end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 1
 """
@@ -36,9 +36,9 @@ class Lease:
         self._released = threading.Event()
         self._renewer: threading.Thread | None = None
 
-    def acquire(self) -> bool:
-        """Takes the lease if it is free, and keeps it until `release`."""
-        held = self._extend()
+    def acquire(self, ousting: str = "") -> bool:
+        """Takes the lease if it is free or held in the role `ousting`. Keeps it until `release`."""
+        held = self._extend(ousting)
         if held and not (self._renewer and self._renewer.is_alive()):
             self._released.clear()
             self._renewer = threading.Thread(target=self._renew, name="lease", daemon=True)
@@ -68,8 +68,8 @@ class Lease:
             with contextlib.suppress(Unavailable):
                 call(self._client, "EVAL", _RELEASE, 1, self._keys.lease, self._token)
 
-    def _extend(self) -> bool:
-        arguments = self._keys.lease, self._token, int(LEASE_SECONDS * 1000)
+    def _extend(self, ousting: str = "") -> bool:
+        arguments = self._keys.lease, self._token, int(LEASE_SECONDS * 1000), ousting
         return bool(call(self._client, "EVAL", _ACQUIRE, 1, *arguments))
 
     def _renew(self) -> None:

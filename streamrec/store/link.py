@@ -61,6 +61,12 @@ class Link:
     def close(self) -> None:
         (self._client or self._first).close()
 
+    def __enter__(self) -> "Link":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)

@@ -29,7 +29,7 @@ def take_back(
     for keys in waiting:
         inbox.post(client, keys, tombstones)
     deadline = time.monotonic() + patience
-    while waiting := [keys for keys in waiting if inbox.holds_any(client, keys, tombstones)]:
+    while waiting := [keys for keys in waiting if _is_open(client, keys, tombstones)]:
         if time.monotonic() > deadline:
             raise NamespaceBusy(
                 "The request is stored, but the namespace's writer has not carried it out yet: "
@@ -37,6 +37,16 @@ def take_back(
             )
         if not any(_erase_as_owner(client, keys) for keys in waiting):
             time.sleep(0.02)
+
+
+def _is_open(client: Client, keys: Keys, tombstones: dict[str, int]) -> bool:
+    if inbox.holds_any(client, keys, tombstones):
+        return True
+    if inbox.carried_out(client, keys, tombstones):
+        return False
+    # A rewind of Redis empties the inbox too.
+    inbox.post(client, keys, tombstones)
+    return True
 
 
 def _erase_as_owner(client: Client, keys: Keys) -> bool:

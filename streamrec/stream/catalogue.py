@@ -1,5 +1,7 @@
 """Catalogue changes in the control topic, from where they are restored if Redis loses them."""
 
+from collections.abc import Callable, Iterable
+
 import msgspec
 
 from streamrec.events.entries import checked_change
@@ -9,6 +11,7 @@ from streamrec.store.connection import connect
 from streamrec.stream.sender import Message
 
 KEY_PREFIX = b"catalogue:"
+_SENT_AT_ONCE = 1000
 _decode = msgspec.json.Decoder(Stamped).decode
 
 
@@ -51,8 +54,15 @@ class CatalogueKeeper:
 
     def apply(self, changes: list[Stamped]) -> None:
         self.has_lost_changes()
-        self._catalogue.apply(changes)
+        self._catalogue.apply(changes, in_kafka=True)
         self._version = self._catalogue.version()
+
+    def send_unsent(self, send: Callable[[Iterable[Message]], bool]) -> None:
+        """Passes on some of the changes that were made without Kafka."""
+        if unsent := self._catalogue.unsent(_SENT_AT_ONCE):
+            changes = self._catalogue.as_changes(list(unsent))
+            if send(map(message_of, changes)):
+                self._catalogue.mark_sent(unsent)
 
     def close(self) -> None:
         self._client.close()

@@ -33,6 +33,17 @@ def open_consumer(settings: Settings) -> KafkaConsumer:
     return _open(KafkaConsumer, settings)
 
 
+def open_member(settings: Settings, group: str, assignor: type) -> KafkaConsumer:
+    """A consumer in a group, whose offsets mean nothing."""
+    return _open(
+        KafkaConsumer,
+        settings,
+        group_id=group,
+        partition_assignment_strategy=[assignor],
+        auto_offset_reset="latest",
+    )
+
+
 def open_producer(settings: Settings) -> KafkaProducer:
     return _open(_Producer, settings)
 
@@ -54,12 +65,12 @@ def explained(settings: Settings, action: str) -> Iterator[None]:
         raise kind(f"Cannot {action} on Kafka at {settings.kafka} ({cause}). {advice}") from None
 
 
-def _open(client: Any, settings: Settings) -> Any:
+def _open(client: Any, settings: Settings, **fixed: Any) -> Any:
     def network(**config: Any) -> KafkaNetClient:
         # A client that fails to connect would leave its thread and sockets behind.
         return unless_opened.enter_context(closing(_network(**config)))
 
-    config = client_config(settings, client) | {"kafka_client": network}
+    config = client_config(settings, client) | fixed | {"kafka_client": network}
     with _ConnectionErrors() as errors, ExitStack() as unless_opened:
         try:
             opened = client(**config)

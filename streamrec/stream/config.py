@@ -28,6 +28,9 @@ _DEFAULTS = {
     "linger_ms": 100,
     "batch_size": 64 << 10,
     "max_block_ms": 10_000,
+    # How soon a dead worker's shards move. By default brokers allow no less than 6 s.
+    "session_timeout_ms": 6000,
+    "heartbeat_interval_ms": 500,
 }
 # The promises rest on these.
 _FIXED = {

@@ -1,4 +1,4 @@
-"""The main job: owns a namespace, and moves events from Kafka into it."""
+"""The main job: owns one shard of a namespace, and moves events from Kafka into it."""
 
 import logging
 import time
@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import TypeVar
 
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
@@ -15,17 +16,21 @@ from streamrec.errors import Fenced, Unavailable
 from streamrec.events.batch import EventBatch
 from streamrec.progress import progress
 from streamrec.settings import Settings
+from streamrec.store.connection import RedisFull, connect
+from streamrec.store.lease import LEASE_SECONDS
 from streamrec.store.writer import Writer
 from streamrec.stream.control import Control
 from streamrec.stream.dead_letters import DeadLetters
 from streamrec.stream.intake import Intake
 from streamrec.stream.monitor import Monitor
+from streamrec.stream.origins import Beginnings, Origin, Witness
 from streamrec.stream.pacing import Pacer
 from streamrec.stream.patience import patiently
 from streamrec.stream.positions import Offsets, Positions, Start
 from streamrec.stream.source import Source
 from streamrec.stream.topics import Topic, control_topic_name, event_topics
 
+T = TypeVar("T")
 log = logging.getLogger("streamrec")
 # How often commands are looked for, which is also the longest that a poll blocks.
 _TICK = 0.15
@@ -37,6 +42,8 @@ class Options:
     start: Start = field(default_factory=Start)
     until_settled: bool = False
     skip_unusable: bool = False
+    # Whether a group has dealt the shard, so that no other consumer has a right to it.
+    dealt: bool = False
 
 
 @dataclass
@@ -46,6 +53,10 @@ class Totals:
     events: int = 0
     rejected: int = 0
     ignored: int = 0
+
+    @property
+    def messages(self) -> int:
+        return self.events + self.rejected + self.ignored
 
 
 class Phase(Enum):
@@ -60,10 +71,15 @@ class _Stopped(Exception):
 
 
 class Consumer:
-    """Stands by until the namespace is free, and starts over from Redis whenever it is fenced."""
+    """Stands by until the shard is free, and starts over from Redis whenever it is fenced."""
 
-    def __init__(self, settings: Settings, writer: Writer, options: Options) -> None:
+    def __init__(
+        self, settings: Settings, writer: Writer, options: Options, witness: Witness | None = None
+    ) -> None:
         self.settings, self.writer, self.options = settings, writer, options
+        self.witness = witness or Witness(settings, connect(settings.redis))
+        # Erasures that the control topic lacks, which have to outlive a reload.
+        self.unpublished: dict[str, int] = {}
         self.totals = Totals()
         self.phase = Phase.LOADING
         # Is told how many seconds each commit took.
@@ -72,7 +88,8 @@ class Consumer:
         self.stops: Offsets | None = None
         self._stopping = False
         # Until then a fault is the user's to fix, and afterwards it is waited out.
-        self._started = False
+        self._started = options.dealt
+        self._may_oust = options.dealt
         writer.on_wait = self.leave_if_stopping
 
     def stop(self) -> None:
@@ -84,16 +101,23 @@ class Consumer:
             raise _Stopped
 
     def run(self) -> None:
-        settings = self.settings
+        # Every shard reads the same messages, so the first speaks for all.
+        settings, first = self.settings, self.writer.shard == 0
         with suppress(_Stopped), ExitStack() as stack:
-            monitor = Monitor(settings, event_topics(settings), control_topic_name(settings))
+            topics = self._opened(lambda: event_topics(settings))
+            monitor = Monitor(settings, topics, control_topic_name(settings), copying=first)
             stack.callback(monitor.close)
             dead_letters = None
-            if settings.stream.dead_letter_topic:
-                dead_letters = DeadLetters(settings, self.leave_if_stopping)
+            if settings.stream.dead_letter_topic and first:
+                dead_letters = self._opened(lambda: DeadLetters(settings, self.leave_if_stopping))
                 stack.callback(dead_letters.close)
+            stack.callback(self.witness.leave, self.writer.shard)
             stack.callback(self.writer.close)
+            stack.callback(self.writer.unload)
             self._run_through_faults(monitor, dead_letters)
+
+    def _opened(self, opening: Callable[[], T]) -> T:
+        return patiently(opening, self.leave_if_stopping) if self._started else opening()
 
     def _run_through_faults(self, monitor: Monitor, dead_letters: DeadLetters | None) -> None:
         last_fault = ""
@@ -103,25 +127,42 @@ class Consumer:
                 self.phase = Phase.LOADING
                 # Before the load, which is costly to repeat while Kafka is down.
                 topics = event_topics(self.settings)
-                self.writer.load()
+                beginnings = self._load(topics)
                 with closing(_Term(self, monitor, dead_letters)) as term:
-                    term.resume(topics)
+                    term.resume(topics, beginnings)
                     self._started, self.phase, last_fault = True, Phase.CONSUMING, ""
                     return term.run()
             except (Fenced, Unavailable) as fault:
-                if isinstance(fault, Unavailable) and not self._started:
+                if not (self._started or isinstance(fault, Fenced | RedisFull)):
                     raise
                 if str(fault) != last_fault:
                     log.warning("%s; will load again from Redis.", str(fault).rstrip("."))
                 self.phase, last_fault = Phase.RECOVERING, str(fault)
+                # The next in line may be able to reach what this process cannot.
+                self.writer.close()
+                self.writer.unload()
                 self._sleep(1 if isinstance(fault, Unavailable) else _TICK)
 
     def _acquire(self) -> None:
+        self.leave_if_stopping()
         if not self.writer.acquire():
             self._started, self.phase = True, Phase.STANDING_BY
             log.info("Another process owns the namespace %s. Standing by.", self.settings.namespace)
-            while not self.writer.acquire():
+            # A holder that is cut off from the group, or is deep in a load, does not let go.
+            patience = time.monotonic() + (LEASE_SECONDS if self._may_oust else float("inf"))
+            while not self.writer.acquire("consumer" if time.monotonic() > patience else ""):
+                self.witness.look()
                 self._sleep(2 * _TICK)
+        self._may_oust = False
+
+    def _load(self, topics: list[Topic]) -> Beginnings:
+        """Returns where to begin the topics that the shard has no offsets for, if that is set."""
+        shard = self.writer.shard
+        past = self.witness.check(shard, topics, self.options.start, self.leave_if_stopping)
+        while (agreed := self.witness.agreed_beginnings(shard, topics)) is None:
+            self._sleep(_TICK)
+        self.writer.load(past.settings if past else None)
+        return (past.beginnings if past and not shard else {}) | agreed
 
     def _sleep(self, seconds: float) -> None:
         for _ in range(round(seconds / _TICK)):
@@ -141,15 +182,20 @@ class _Term:
         self._stored = msgspec.convert(self._writer.positions, Positions)
         self._intake = Intake(settings, self._stored.proven_mapping, options.skip_unusable)
         self._pacer = Pacer(settings.stream.refresh_share)
-        self._control = Control(settings, self._writer, consumer.leave_if_stopping)
+        self._control = Control(
+            settings, self._writer, consumer.unpublished, consumer.leave_if_stopping
+        )
         self._source = Source(settings, options.start)
         self._stored_lag: int | None = None
         self._next_tick = 0.0
         self._bar: tqdm | None = None
 
-    def resume(self, topics: list[Topic]) -> None:
-        consumer, source = self._consumer, self._source
-        source.follow(topics, self._stored.topics)
+    def resume(self, topics: list[Topic], beginnings: Beginnings) -> None:
+        consumer, source, stored = self._consumer, self._source, self._stored
+        source.follow(topics, beginnings | stored.topics)
+        stored.beginnings |= {
+            n: at for n, at in source.positions().items() if n not in stored.topics
+        }
         if consumer.options.until_settled:
             consumer.stops = consumer.stops or dict(source.ends)
             source.stop_at(consumer.stops)
@@ -167,6 +213,7 @@ class _Term:
             self._refresh()
         self._intake.refuse_if_holding()
         self._commit(EventBatch())
+        self._record_origin()
         self._show_progress(0, backlog=False)
         self._writer.settle()
 
@@ -182,7 +229,13 @@ class _Term:
         self._control.step(seen.get(control_topic_name(self._consumer.settings)))
         if any(seen[topic.name] != topic for topic in self._source.topics):
             self._follow_changed_topics()
+        self._record_origin()
         self._next_tick = time.monotonic() + _TICK
+
+    def _record_origin(self) -> None:
+        writer = self._writer
+        origin = Origin.of(writer.head, self._stored, writer.engine.settings)
+        self._consumer.witness.record(writer.shard, origin)
 
     def _follow_changed_topics(self) -> None:
         topics = event_topics(self._consumer.settings)
@@ -223,9 +276,8 @@ class _Term:
 
     def _commit(self, batch: EventBatch) -> None:
         source, totals = self._source, self._consumer.totals
-        self._stored = Positions(
-            self._stored.topics | source.positions(), self._intake.proven_mapping
-        )
+        self._stored.topics |= source.positions()
+        self._stored.proven_mapping = self._intake.proven_mapping
         self._stored_lag = source.lag
         started = time.perf_counter()
         self._writer.write(batch, msgspec.to_builtins(self._stored), self._stored_lag)

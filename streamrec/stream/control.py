@@ -6,7 +6,7 @@ Changes to the catalogue are kept there too.
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from streamrec.engine.tombstones import names_a_pair
@@ -33,7 +33,7 @@ _BATCH = 10_000
 def publish(settings: Settings, commands: Mapping[str, int]) -> None:
     """Returns once Kafka has the commands. Creates the control topic if it is missing."""
     with _open_sender(settings) as sender:
-        _send(sender, commands)
+        sender.send(_messages(commands), _PATIENCE)
 
 
 def publish_catalogue(settings: Settings, changes: Sequence[Stamped]) -> None:
@@ -46,7 +46,14 @@ def publish_catalogue(settings: Settings, changes: Sequence[Stamped]) -> None:
 class Control:
     """Keeps a loaded writer and the control topic in step, each gaining what the other has."""
 
-    def __init__(self, settings: Settings, writer: "Writer", on_wait: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        writer: "Writer",
+        unpublished: dict[str, int],
+        on_wait: Callable[[], None],
+    ) -> None:
+        """`unpublished` holds the commands that the topic lacks, and is kept up to date."""
         self._settings = settings
         self._writer = writer
         self._on_wait = on_wait
@@ -55,9 +62,10 @@ class Control:
         self._sender: Sender | None = None
         # The last value of each key, which is the one that compaction keeps.
         self._in_topic: dict[str, int] = {}
-        self._unpublished: dict[str, int] = {}
+        self._unpublished = unpublished
         self._retry_at = 0.0
-        self._catalogue = CatalogueKeeper(settings)
+        # Only the first shard has a catalogue.
+        self._catalogue = None if writer.shard else CatalogueKeeper(settings)
 
     def catch_up(self) -> None:
         """Reads the whole topic. Must come before any event, or a forgotten user would return."""
@@ -65,7 +73,9 @@ class Control:
         with open_admin(self._settings) as admin, explained(self._settings, "list the topics"):
             self._topic = describe(admin, [name]).get(name)
         self._in_topic = {}
-        self._catalogue.start_over()
+        if self._catalogue:
+            self._catalogue.start_over()
+        self._erase_new(self._unpublished)
         if self._topic:
             # What compaction or an operator removed is published again below.
             self._source = self._source or Source(self._settings, Start(accept_gap=True))
@@ -77,12 +87,13 @@ class Control:
             self._erase_new(commands)
         lacking = _later(self._writer.tombstones, than=self._in_topic)
         # Pairs are mostly refunds and deleted rows, which the event topic itself replays.
-        self._unpublished = {code: at for code, at in lacking.items() if not names_a_pair(code)}
+        self._unpublished |= {code: at for code, at in lacking.items() if not names_a_pair(code)}
         self._serve_inbox()
 
     def step(self, topic: Topic | None) -> None:
         """Applies the commands that have come since. `topic` is the latest that Kafka showed."""
-        if topic and (topic != self._topic or self._catalogue.has_lost_changes()):
+        keeper = self._catalogue
+        if topic and (topic != self._topic or (keeper and keeper.has_lost_changes())):
             self.catch_up()
             self._topic = topic
         if self._source and (commands := self._read(self._source, wait=0)):
@@ -90,6 +101,8 @@ class Control:
             applied = {code: self._writer.tombstones.get(code, 0) for code in commands}
             self._unpublished |= _later(applied, than=self._in_topic)
         self._serve_inbox()
+        if keeper and time.monotonic() >= self._retry_at:
+            keeper.send_unsent(lambda messages: self._publish(messages, "Catalogue changes"))
 
     def close(self) -> None:
         for client in (self._source, self._sender, self._catalogue):
@@ -102,7 +115,7 @@ class Control:
         for record in source.read(_BATCH, wait):
             try:
                 if record.key.startswith(KEY_PREFIX):
-                    changes.append(change_in(record.value))
+                    changes += [change_in(record.value)] if self._catalogue else []
                     continue
                 code, cutoff = record.key.decode(), int(record.value)
                 # What the engine cannot parse would stop every consumer, at every start.
@@ -112,8 +125,8 @@ class Control:
                 continue
             self._in_topic[code] = cutoff
             commands[code] = max(cutoff, commands.get(code, cutoff))
-        if changes:
-            patiently(lambda: self._catalogue.apply(changes), self._on_wait)
+        if changes and (keeper := self._catalogue):
+            patiently(lambda: keeper.apply(changes), self._on_wait)
         return commands
 
     def _erase_new(self, commands: Mapping[str, int]) -> None:
@@ -123,35 +136,36 @@ class Control:
     def _serve_inbox(self) -> None:
         requests = self._writer.requests()
         _keep_later(self._unpublished, _later(requests, than=self._in_topic))
-        if self._unpublished and (requests or time.monotonic() >= self._retry_at):
-            self._publish()
+        due = self._unpublished and (requests or time.monotonic() >= self._retry_at)
+        if due and self._publish(_messages(self._unpublished), "Erasures"):
+            self._in_topic |= self._unpublished
+            self._unpublished.clear()
         if requests:
             self._writer.erase(requests)
 
-    def _publish(self) -> None:
+    def _publish(self, messages: Iterable[Message], what: str) -> bool:
         try:
             self._sender = self._sender or _open_sender(self._settings)
-            _send(self._sender, self._unpublished)
+            self._sender.send(messages, _PATIENCE)
         except StreamrecError as error:
             self._retry_at = time.monotonic() + _RETRY_SECONDS
             log.error(
-                "%s Erasures (%d) are applied but NOT in the control topic, so they would be "
+                "%s %s are applied but NOT in the control topic, so they would be "
                 "undone if Redis lost data. Trying again in %d s.",
                 error,
-                len(self._unpublished),
+                what,
                 _RETRY_SECONDS,
             )
-        else:
-            self._in_topic |= self._unpublished
-            self._unpublished = {}
+            return False
+        return True
 
 
 def _open_sender(settings: Settings) -> Sender:
     return Sender(settings, control_topic_name(settings), 1, {"cleanup.policy": "compact"})
 
 
-def _send(sender: Sender, commands: Mapping[str, int]) -> None:
-    sender.send((Message(code.encode(), b"%d" % at) for code, at in commands.items()), _PATIENCE)
+def _messages(commands: Mapping[str, int]) -> list[Message]:
+    return [Message(code.encode(), b"%d" % at) for code, at in commands.items()]
 
 
 def _later(commands: Mapping[str, int], than: Mapping[str, int]) -> dict[str, int]:

@@ -20,14 +20,16 @@ _INTERVAL = 1.0
 class Monitor:
     """Keeps `topics` up to date, reports outages, and copies `committed` to a consumer group."""
 
-    def __init__(self, settings: Settings, topics: Iterable[Topic], optional: str) -> None:
+    def __init__(
+        self, settings: Settings, topics: Iterable[Topic], optional: str, copying: bool
+    ) -> None:
         # The last that was seen of each topic. `optional` appears once it exists.
         self.topics = {topic.name: topic for topic in topics}
         self.committed: Offsets = {}
         self._settings = settings
         self._required = list(self.topics)
         self._optional = optional
-        self._copied: Offsets | None = {}
+        self._copied: Offsets | None = {} if copying else None
         self._trouble = ""
         self._admin: KafkaAdminClient | None = None
         self._closing = threading.Event()

@@ -29,6 +29,8 @@ class Positions(Struct):
     topics: dict[str, TopicPosition] = {}
     # A digest of the last mapping that made an event of a message.
     proven_mapping: str = ""
+    # Where reading began. Every shard begins there, and so does a rebuild.
+    beginnings: dict[str, TopicPosition] = {}
 
 
 class Gap(InputError):

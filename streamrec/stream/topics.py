@@ -38,6 +38,15 @@ def control_topic_name(settings: Settings) -> str:
     )
 
 
+def origins_topic_name(settings: Settings) -> str:
+    return _checked(f"{control_topic_name(settings)}.origins")
+
+
+def shards_topic_name(settings: Settings, shards: int) -> str:
+    """Also the name of the workers' group."""
+    return _checked(f"{_legal(group_name(settings))}.{shards}-shards")
+
+
 def event_topic_names(settings: Settings) -> list[str]:
     if not settings.topic:
         raise SettingsError("Name the topic of events with --topic")
@@ -83,11 +92,15 @@ def ensure_topic(
 
 
 def _namespace_name(namespace: str) -> str:
-    legal = re.sub(f"[^{_LEGAL}]", "-", namespace)[:200]
-    if legal != namespace:
+    return f"streamrec.{_legal(namespace)}"
+
+
+def _legal(name: str) -> str:
+    legal = re.sub(f"[^{_LEGAL}]", "-", name)[:200]
+    if legal != name:
         # Two namespaces must never share their commands.
-        legal += "-" + hashlib.sha256(namespace.encode()).hexdigest()[:8]
-    return f"streamrec.{legal}"
+        legal += "-" + hashlib.sha256(name.encode()).hexdigest()[:8]
+    return legal
 
 
 def _checked(name: str) -> str:

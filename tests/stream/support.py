@@ -11,10 +11,10 @@ from streamrec.settings import override
 from streamrec.store.connection import connect
 from streamrec.store.head import read_head
 from streamrec.store.keys import Keys
-from streamrec.store.writer import Writer
-from streamrec.stream.consumer import Consumer, Options
+from streamrec.stream.consumer import Options
 from streamrec.stream.sender import Message, Sender
 from streamrec.stream.source import peek
+from streamrec.stream.worker import Worker
 
 START = 1_700_000_000
 
@@ -51,9 +51,8 @@ def records_of(settings, topic):
     return peek(override(settings, {"topic": topic}), 100_000)
 
 
-def consumer_for(settings, **options):
-    writer = Writer(connect(settings.redis), settings.namespace, role="consumer")
-    return Consumer(settings, writer, Options(**options))
+def consumer_for(settings, named=None, **options):
+    return Worker(settings, named or {}, Options(**options))
 
 
 def consume(settings, **options):
