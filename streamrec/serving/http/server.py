@@ -27,6 +27,7 @@ from streamrec.settings import Settings
 log = logging.getLogger("streamrec")
 _MOST_WORKERS = 4
 _LONGEST_HEAD = 2**20
+REQUESTS_PER_CONNECTION = 200
 
 
 def listen(settings: HttpSettings) -> socket.socket:
@@ -69,9 +70,11 @@ def run_here(application: Callable[[], ASGIApp], listener: socket.socket) -> Non
         uvicorn.Server(_config(application, workers=1)).run([listener])
 
 
-class _BoundedHeads(HttpToolsProtocol):
-    """httptools would buffer a request's headers without end, before any key is asked for."""
+class _Connection(HttpToolsProtocol):
+    """Adds two bounds. httptools would buffer headers without end, before any key is asked for.
+    And a client's whole pool may land on one worker, unless busy connections are dealt again."""
 
+    _requests = 0
     _head_size: int | None = None
 
     def on_message_begin(self) -> None:
@@ -81,6 +84,9 @@ class _BoundedHeads(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_size = None
         super().on_headers_complete()
+        self._requests += 1
+        if self._requests >= REQUESTS_PER_CONNECTION:
+            self.cycle.keep_alive = False
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
@@ -97,7 +103,7 @@ def _config(application: Callable[[], ASGIApp], workers: int) -> uvicorn.Config:
         interface="asgi3",
         workers=workers,
         lifespan="on",
-        http=_BoundedHeads,
+        http=_Connection,
         ws="none",
         log_config=None,
         access_log=False,

@@ -10,6 +10,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 
+from streamrec.serving.http.server import REQUESTS_PER_CONNECTION
 from streamrec.settings import Settings
 from tests.serving.http.support import KEYS, READ_KEY, WRITE_KEY, bearer, items, metric, serving
 from tests.serving.shop import Shop, camping
@@ -60,8 +61,10 @@ def test_only_one_request_waits_for_a_lost_redis(app, fault, monkeypatch):
         assert items(http.get("/recommend?user=ana")) == before
 
 
-def test_endless_headers_are_refused(shop):
+def test_neither_headers_nor_connections_are_endless(shop):
     with serving("serve", *shop.options, "--workers", 1) as (http, _):
+        replies = [http.get("/health") for _ in range(REQUESTS_PER_CONNECTION)]
+        assert [reply.headers.get("connection") for reply in replies].count("close") == 1
         assert http.get("/health", headers={"cookie": "x" * 50_000}).is_success
         with suppress(httpx2.TransportError):
             assert http.get("/health", headers={"cookie": "x" * 3_000_000}).status_code == 400
