@@ -1,6 +1,7 @@
 """Commands that describe a namespace or the settings."""
 
 import functools
+from typing import Any
 
 import click
 
@@ -19,7 +20,7 @@ def show_status(call: Call) -> None:
     if call.as_json:
         print_json(held)
     else:
-        print_table((name, _shown(value)) for name, value in flatten(held).items())
+        print_table((name, _shown(value)) for name, value in flatten(_in_brief(held)).items())
 
 
 @command(REDIS, name="rejected")
@@ -41,22 +42,68 @@ def list_rejected(call: Call, n: int) -> None:
 
 
 @command(REDIS, name="verify")
-def run_verify(call: Call) -> None:
+@click.option("--repair", is_flag=True, help="Rebuild what differs. Exits with 1 if data is lost.")
+def run_verify(call: Call, repair: bool) -> None:
     """Recompute everything from the stored events, and compare. Exits with 1 on a difference."""
     from streamrec.store.connection import connect
     from streamrec.store.verify import verify
 
+    if repair:
+        return _repair(call)
     verdict = verify(connect(call.settings.redis), call.settings.namespace)
     if call.as_json:
         print_json({"ok": not verdict.differences, **vars(verdict)})
     elif verdict.differences:
         print_table((what, f"{count:,} differ") for what, count in verdict.differences.items())
+        note("`streamrec verify --repair` rebuilds them from the stored events.")
     elif verdict.settled:
         click.echo("Facts and derived state are exact.")
     else:
         click.echo("Facts are exact. Derived state has not settled, so it was not compared.")
     if verdict.differences:
         raise click.exceptions.Exit(1)
+
+
+def _repair(call: Call) -> None:
+    from streamrec.store.connection import connect
+    from streamrec.store.repair import repair
+
+    done = repair(connect(call.settings.redis), call.settings.namespace, call.named_model_settings)
+    if call.as_json:
+        print_json({"ok": not done.lost, **vars(done)})
+    elif done.repaired:
+        rows = [(what, f"{count:,} differed") for what, count in done.repaired.items()]
+        print_table(rows + [(what, f"{count:,} LOST") for what, count in done.lost.items()])
+        click.echo("Rebuilt from what was left." if done.lost else "Rebuilt. Nothing was lost.")
+    else:
+        click.echo("Nothing needed repair.")
+    if done.lost:
+        note("To get back what was lost, restore a backup, or ingest the events again.")
+        raise click.exceptions.Exit(1)
+
+
+def _in_brief(held: dict[str, Any]) -> dict[str, Any]:
+    """A line for each shard and each signal, and only the settings that are not the defaults."""
+    import msgspec
+
+    from streamrec.models.settings import ModelSettings
+    from streamrec.settings import flatten
+
+    defaults, weights = flatten(msgspec.to_builtins(ModelSettings())), held["weights"]
+    shards = {
+        str(n): ", ".join(f"{name} {_shown(value)}" for name, value in shard.items())
+        for n, shard in enumerate(held["shards"])
+    }
+    signals = {
+        signal: ", ".join(
+            f"{name.partition('.')[2]} {weight:g}".lstrip()
+            for name, weight in weights.items()
+            if name.partition(".")[0] == signal
+        )
+        for signal in (name.partition(".")[0] for name in weights)
+    }
+    settings = {n: v for n, v in flatten(held["settings"]).items() if defaults.get(n, v) != v}
+    return held | {"shards": shards, "weights": signals, "settings": settings}
 
 
 def _shown(value: object) -> str:

@@ -64,6 +64,22 @@ def similar(call: Call, item: str, **asked: Any) -> None:
 
 
 @command(REDIS)
+@click.argument("user")
+@click.argument("item")
+@model_option
+def explain(call: Call, **asked: Any) -> None:
+    """Print the parts that an item's score for a user adds up from."""
+    why = open_reader(call).explain(**_given(asked))
+    if call.as_json:
+        print_json(why.as_json())
+        return
+    rows = [(f"{p.score:.6g}", p.signal, p.because_of or "", p.text) for p in why.parts]
+    print_table(
+        [("score", "signal", "because of", ""), *rows, (f"{why.score:.6g}", "in all", "", "")]
+    )
+
+
+@command(REDIS)
 @seen_by_option
 @list_options
 def trending(call: Call, **asked: Any) -> None:
@@ -146,4 +162,4 @@ def _print(call: Call, reader: "Reader", listed: "Recommendations") -> None:
     print_table([header, *((i, f"{score:.6g}", by, titles.get(i, "")) for i, score, by in listed)])
 
 
-COMMANDS = [recommend, similar, trending, history, export]
+COMMANDS = [recommend, similar, explain, trending, history, export]
