@@ -27,3 +27,13 @@ class NamespaceBusy(StreamrecError):
 
 class Fenced(StreamrecError):
     """Redis no longer holds this writer's last commit, so the writer must load again."""
+
+
+class Damaged(StreamrecError):
+    """A value in Redis is missing, or is not what a writer left there."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"The namespace is damaged ({what}): run `streamrec verify --repair`, "
+            "or restore a backup"
+        )

@@ -38,6 +38,10 @@ class Settings(ModelSettings, frozen=True):
         Literal["text", "json"], Meta(description="How `consume` and `serve` write their log")
     ] = "text"
 
+    def __repr__(self) -> str:
+        """Leaves out the rest, which holds passwords and keys."""
+        return f"Settings(namespace={self.namespace!r}, ...)"
+
 
 def declared(section: type[Struct] = Settings, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each setting's dotted name, with its declaration."""

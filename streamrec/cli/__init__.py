@@ -15,6 +15,7 @@ from streamrec.cli import (
     inspect,
     kafka,
     lookups,
+    operations,
     serve,
 )
 
@@ -28,6 +29,9 @@ def main() -> None:
     """
 
 
-for module in (demo, kafka, changes, lookups, serve, catalogue, check, evaluate, apply, inspect):
+for module in (
+    *(demo, kafka, changes, lookups, serve, catalogue),
+    *(check, evaluate, apply, inspect, operations),
+):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -1,6 +1,7 @@
 """Every user's list as JSON Lines or CSV."""
 
 import csv
+import os
 import re
 import secrets
 import sys
@@ -34,6 +35,9 @@ def destination(path: Path) -> Iterator[IO[str]]:
     try:
         with draft.open("w", encoding="utf-8", newline="") as out:
             yield out
+            if not special:
+                out.flush()
+                os.fsync(out.fileno())
         if not special:
             if target.exists():
                 draft.chmod(target.stat().st_mode)

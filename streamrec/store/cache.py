@@ -50,7 +50,7 @@ class StoredState(State):
         """Moves on to a head of the same generation, and drops what has changed since."""
         behind = head.version - self.head.version
         self._rewinds += behind < 0
-        if head.epoch != self.head.epoch or not 0 <= behind <= _MOST_CHANGES:
+        if self._lagged or head.epoch != self.head.epoch or not 0 <= behind <= _MOST_CHANGES:
             self._clear()
         elif behind:
             self._drop_changed(self.head.version, behind)
@@ -146,6 +146,9 @@ class StoredState(State):
             head = decode_head(stored_head, self.shard_keys)
             if head.generation != self.head.generation:
                 raise GenerationGone
+            # A replica that lags gives values that the change list will never drop.
+            if head.committed_at < self.head.committed_at:
+                self._lagged, self.stored_head = True, b""
             # The values may be newer than our head, and name items that it does not know.
             self._grow(head.item_numbers)
         return values
@@ -157,6 +160,7 @@ class StoredState(State):
         self._numbers: dict[str, int] = {}
         self._unknown: set[str] = set()  # ids that have no number at this head
         self._bytes = self.size = 0
+        self._lagged = False
         self._weights = None
         self._users = np.zeros(0, np.int32)
         self._hashes = np.zeros(0, np.uint64)

@@ -51,6 +51,12 @@ def keys_under(client: Client, prefix: bytes) -> Iterator[list[bytes]]:
             yield keys
 
 
+def keys_anywhere(client: Client, prefix: bytes) -> Iterator[bytes]:
+    """The keys that start with a prefix, from all nodes."""
+    with redis_errors():
+        yield from client.scan_iter(match=prefix + b"*", count=5000)
+
+
 def delete_keys(client: Client, prefix: bytes) -> int:
     """Deletes the keys that start with a prefix of one shard, and counts them."""
     return sum(call(client, "UNLINK", *keys) for keys in keys_under(client, prefix))

@@ -8,7 +8,7 @@ import numpy as np
 from streamrec.engine.ids import GONE, Ids
 from streamrec.engine.log import Events, Log
 from streamrec.engine.tombstones import Tombstones
-from streamrec.errors import StreamrecError
+from streamrec.errors import Damaged
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.progress import progress
@@ -18,14 +18,6 @@ from streamrec.store.head import FORMAT, Head, decode_head, read_learned, read_s
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _USERS_AT_ONCE = 20_000
-
-
-class Damaged(StreamrecError):
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"The namespace is damaged ({what}): restore a backup, "
-            "or drop it and read the events again"
-        )
 
 
 class Stored(NamedTuple):

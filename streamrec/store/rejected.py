@@ -32,14 +32,19 @@ def add_rejected(
     commit: Commit, keys: Keys, rejected: Sequence[Rejection], tombstones: Tombstones
 ) -> None:
     """Adds entries, oldest first, except those that name a forgotten user."""
-    entries = [
-        msgspec.json.encode(rejection._asdict())
-        for rejection in rejected[-REJECTED_KEPT:]
-        if not (tombstones.cutoffs and tombstones.forgot_any(_possible_ids(rejection)))
-    ]
+    kept = without_forgotten(rejected[-REJECTED_KEPT:], tombstones)
+    entries = [msgspec.json.encode(rejection._asdict()) for rejection in kept]
     if entries:
         commit.command("LPUSH", keys.rejected, entries)
         commit.command("LTRIM", keys.rejected, [0, REJECTED_KEPT - 1])
+
+
+def without_forgotten(rejected: Sequence[Rejection], tombstones: Tombstones) -> list[Rejection]:
+    return [
+        rejection
+        for rejection in rejected
+        if not (tombstones.cutoffs and tombstones.forgot_any(_possible_ids(rejection)))
+    ]
 
 
 def purge_rejected(client: Client, commit: Commit, keys: Keys, tombstones: Tombstones) -> None:

@@ -18,6 +18,7 @@ from streamrec.store.connection import Client, RedisFull, call, delete_keys, nod
 from streamrec.store.head import Head
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
+from streamrec.store.rights import refuse_missing_rights
 
 T = TypeVar("T")
 log = logging.getLogger("streamrec")
@@ -39,6 +40,7 @@ class Session:
         self._courier = ThreadPoolExecutor(1, "commit")
         self._in_flight: Future[None] | None = None
         self._refuse_eviction()
+        refuse_missing_rights(client, keys)
         self._patiently(lambda: lease.take_fence(self._fence(0)))
 
     def send(

@@ -1,23 +1,26 @@
 """Computes everything again from the stored events, and compares it with what is stored."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from streamrec.engine.engine import Engine
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged, batches
-from streamrec.errors import StreamrecError
+from streamrec.errors import Damaged, StreamrecError
 from streamrec.models.shards import Shard
 from streamrec.models.state import Kind
 from streamrec.progress import progress
 from streamrec.store import codec
+from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, fields_of, values_of
-from streamrec.store.head import Head, read_head, read_heads, read_settings
+from streamrec.store.head import GenerationGone, Head, read_head, read_heads, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, named, numbered
-from streamrec.store.load import Damaged, load_log
+from streamrec.store.load import load_log
+from streamrec.store.snapshot import ShardReader
 
 TOLERANCE = 1e-4
 _ENTRIES_AT_ONCE = 2_000_000
@@ -36,17 +39,21 @@ def verify(client: Client, namespace: str) -> Verdict:
     shards = [Keys(namespace, n) for n in range(len(read_heads(client, namespace)))]
     verdicts = [verify_shard(client, keys) for keys in shards]
     differences = sum((Counter(verdict.differences) for verdict in verdicts), Counter())
-    return Verdict(dict(differences), all(verdict.settled for verdict in verdicts))
+    differences["catalogue"] = StoredCatalogue(client, namespace).faults()
+    return Verdict(dict(+differences), all(verdict.settled for verdict in verdicts))
 
 
 def verify_shard(client: Client, keys: Keys) -> Verdict:
     for _ in range(_TRIES):
         head = read_head(client, keys)
-        differences: Counter[str] = Counter()
+        reader = ShardReader(client, keys, head)
+        reader.notes()
+        differences = Counter(reader.flaws)
         try:
-            for what, count in _Comparison(client, keys, head).differences():
-                differences[what] += int(count)
-        except Damaged:
+            if "settings" not in differences:
+                for what, count in _Comparison(client, keys, head).differences():
+                    differences[what] += int(count)
+        except (Damaged, GenerationGone, ValueError):
             differences["events"] += 1
         if read_head(client, keys).updates == head.updates:
             return Verdict(dict(+differences), head.settled)
@@ -75,13 +82,13 @@ class _Comparison:
             (self._keys.user_numbers, facts.users),
             (self._keys.item_numbers, facts.items),
         ):
-            stored = {name.decode(): int(n) for name, n in fields_of(self._client, key).items()}
-            yield "ids", len(stored.items() ^ ids.items())
+            right = {(name.encode(), b"%d" % number) for name, number in ids.items()}
+            yield "ids", len(fields_of(self._client, key).items() ^ right)
         yield "histories", sum(self._histories())
-        yield "timelines", sum(self._timelines())
-        yield "counts", self._counts()
+        yield "timelines", _counted(lambda: sum(self._timelines()))
+        yield "counts", _counted(self._counts)
         if head.settled:
-            yield "popularity", self._popularity()
+            yield "popularity", _counted(self._popularity)
             yield from self._derived()
 
     def _histories(self) -> Iterator[bool]:
@@ -144,15 +151,24 @@ class _Comparison:
                         keys = named(prefix, self._facts.users.names_of(right.rows))
                     else:
                         keys = numbered(prefix, right.rows.tolist())
-                    table, offsets = codec.join(values_of(self._client, keys), codec.WEIGHTED)
-                    stored = Ragged(right.rows, offsets, table["item"], table["weight"])
                     rounded_cut = kind in (Kind.DECAY, Kind.CHART)
-                    yield f"{kind.name.lower()} rows", _rows_apart(stored, right, rounded_cut)
+                    apart = partial(_rows_apart, values_of(self._client, keys), right, rounded_cut)
+                    yield f"{kind.name.lower()} rows", _counted(apart)
                 bar.update((bar.total or 0) - derived.stale_count - bar.n)
 
 
-def _rows_apart(stored: Ragged, right: Ragged, rounded_cut: bool) -> int:
+def _counted(compare: Callable[[], int]) -> int:
+    """A value that cannot be decoded counts as one difference."""
+    try:
+        return compare()
+    except (Damaged, ValueError):
+        return 1
+
+
+def _rows_apart(values: list[bytes | None], right: Ragged, rounded_cut: bool) -> int:
     """With `rounded_cut`, items that are level with a row's last may stand in for each other."""
+    table, offsets = codec.join(values, codec.WEIGHTED)
+    stored = Ragged(right.rows, offsets, table["item"], table["weight"])
     cells = [rows.owners() << 32 | rows.keys for rows in (stored, right)]
     _, in_stored, in_right = np.intersect1d(*cells, return_indices=True)
     expected = right.values[in_right]

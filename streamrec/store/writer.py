@@ -11,7 +11,7 @@ import msgspec
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.engine import Engine
 from streamrec.engine.tombstones import Tombstones, names_a_user_alone
-from streamrec.errors import StreamrecError
+from streamrec.errors import Damaged, StreamrecError
 from streamrec.events.batch import EventBatch, Rejection
 from streamrec.models.settings import ModelSettings
 from streamrec.models.shards import Shard
@@ -24,7 +24,7 @@ from streamrec.store.generation import Generation
 from streamrec.store.head import GenerationGone, Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
-from streamrec.store.load import Damaged, Stored, blank, load_stored
+from streamrec.store.load import Stored, blank, load_stored
 from streamrec.store.rejected import add_rejected, purge_rejected
 from streamrec.store.sampling import SampleBudget
 from streamrec.store.session import Session
@@ -144,7 +144,8 @@ class Writer:
         """Puts a whole state in place of whatever the shard holds, without `load`."""
         self._session = Session(self._client, self._keys, self._lease, self._wait_for_room)
         self.positions = positions
-        last.set([self._keys.positions], [msgspec.json.encode(positions)])
+        if positions:
+            last.set([self._keys.positions], [msgspec.json.encode(positions)])
         self._rebuild(stored.head, self._engine(stored, renumber=True), last)
 
     def write(
