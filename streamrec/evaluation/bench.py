@@ -14,6 +14,7 @@ from streamrec.evaluation.lineup import Entrant, Production
 from streamrec.evaluation.metrics import Truth, accuracy
 from streamrec.evaluation.results import Evaluation
 from streamrec.evaluation.splits import Parts, Relevance
+from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Array
 from streamrec.settings import override
@@ -68,8 +69,9 @@ class Bench:
         return Bench(data, stages, Truth.of_items(data.events.items[sample], data.item_numbers), {})
 
     def ndcg(self, model: Entrant, n: int) -> float:
-        """For the trials of one model."""
-        return float(accuracy(self._lists(model, n, trial=True), self._truth)["ndcg"].mean())
+        """For the trials of one model. Blend keeps the weights that it learned in the first."""
+        lists = self._trial(model, n) if isinstance(model, Production) else self._lists(model, n)
+        return float(accuracy(lists, self._truth)["ndcg"].mean())
 
     def run(self, models: Mapping[str, Entrant], cutoffs: list[int]) -> Evaluation:
         lists = {label: self._lists(model, max(cutoffs)) for label, model in models.items()}
@@ -81,22 +83,40 @@ class Bench:
     def _requests(self) -> Requests:
         return Requests(*np.hstack([stage.requests for stage in self._stages]))
 
-    def _lists(self, model: Entrant, n: int, *, trial: bool = False) -> Array:
+    def _lists(self, model: Entrant, n: int) -> Array:
         if not isinstance(model, Production):
             return np.vstack([fitted_lists(model, self._data, *stage, n) for stage in self._stages])
-        settings = override(model.settings, {"timepop.keep": max(model.settings.timepop.keep, n)})
-        learners = self._learners_for(settings, model.name == "blend", trial)
-        lists = []
-        for learner, (learned, requests) in zip(learners, self._stages, strict=True):
-            learner.retune(settings)
+        if model.name != "blend":
+            return self._trial(model, n)
+        # Blend's weights depend on every setting, so it learns afresh.
+        learner, lists = Learner(self._data, _keeping(model, n), tuning=True), []
+        for learned, requests in self._stages:
             learner.learn(learned)
             lists.append(engine_lists(learner, requests, [model.name], n)[0])
         return np.vstack(lists)
 
-    def _learners_for(self, settings: ModelSettings, tuning: bool, trial: bool) -> list[Learner]:
-        """Blend's weights depend on every setting. Only trials make do with those learned first."""
-        if tuning and not trial:
-            return [Learner(self._data, settings, tuning=True)] * len(self._stages)
+    def _trial(self, model: Production, n: int) -> Array:
+        """Lists from the learners that the bench keeps, with the stages shared among the cores."""
+        settings, stages = _keeping(model, n), self._stages
         if not self._learners:
-            self._learners = [Learner(self._data, settings, tuning=tuning) for _ in self._stages]
-        return self._learners
+            tuning = model.name == "blend"
+            self._learners = [Learner(self._data, settings, tuning=tuning) for _ in stages]
+        for learner, stage in zip(self._learners, stages, strict=True):
+            learner.retune(settings)
+            learner.learn(stage.learned)
+        lists = shared_zeros((len(self._requests.users), n), np.int32)
+        parts = np.split(lists, np.cumsum([len(stage.requests.users) for stage in stages]))
+        jobs = min(job_count(None, len(lists)), len(stages))
+
+        def work(job: int) -> None:
+            for at in range(job, len(stages), jobs):
+                made = engine_lists(self._learners[at], stages[at].requests, [model.name], n)
+                parts[at][:] = made[0]
+
+        run_jobs(work, jobs)
+        return lists
+
+
+def _keeping(model: Production, n: int) -> ModelSettings:
+    """Its settings, with enough of TimePop's scores to fill a list."""
+    return override(model.settings, {"timepop.keep": max(model.settings.timepop.keep, n)})
