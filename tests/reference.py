@@ -130,9 +130,9 @@ class Reference:
         charts |= {name: self.trend(name) for name in TIME_CONSTANTS}
         signals = {f"trending_{name}": charts[name] for name in TIME_CONSTANTS}
         signals |= {"popular": charts["popular"], "timepop": self.timepop(user)}
-        step, depth = self.settings.next.decay, self.settings.next.steps
+        step, depth = self.settings.next.decay, min(self.settings.next.steps, 12)
         for name, decay in (("pknn", 1), ("recent", 0.8), ("recent_last", 0.4)):
-            signals[name] = stepped(map(self.neighbour_row, history[:50]), decay)
+            signals[name] = stepped(map(self.neighbour_row, history[:30]), decay)
         for way, far, near in (
             ("next", step, 0.3),
             ("previous", step, 0.3),

@@ -11,6 +11,7 @@ from streamrec.engine.derived import Derived
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged
+from streamrec.models.blend import NEWEST_FOR_TRANSITIONS
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import ITEM_KINDS, NO_ROW, Kind, Row, State, Visitor
 from streamrec.models.ties import tie_rank
@@ -146,5 +147,5 @@ class SampleView(_View):
         items = np.unique(np.concatenate(histories))
         self._lasting.renew(items)
         self.rows(Kind.NEIGHBOURS, items)
-        steps = self.settings.next.steps
-        self.rows(Kind.FORWARD, np.concatenate([history[:steps] for history in histories]))
+        newest = [history[:NEWEST_FOR_TRANSITIONS] for history in histories]
+        self.rows(Kind.FORWARD, np.concatenate(newest))

@@ -4,9 +4,10 @@
 
 Each signal is scaled to sum to 1 over all items. The boost is a product of powers of the item's
 popularity and trends. Weights and powers depend on the length of the history and on how lately
-the visitor acted. Only her newest 50 items are used, so the cost does not grow with the history.
+the visitor acted. Only her newest 30 items are used, so the cost does not grow with the history.
 """
 
+from functools import lru_cache
 from operator import is_
 from typing import NamedTuple
 
@@ -28,7 +29,8 @@ from streamrec.models.state import (
 )
 from streamrec.models.weights import Weights, situation
 
-NEWEST = 50
+# Looking further back than this, for neighbours and for transitions, only costs time.
+NEWEST, NEWEST_FOR_TRANSITIONS = 30, 12
 NEIGHBOUR_SIGNALS = 3  # the first of ROW_SIGNALS
 _ALL_CHARTS = np.arange(len(CHARTS))
 _ROWS = len(ROW_SIGNALS)
@@ -66,16 +68,15 @@ class Mixer:
         self.trends = _trends(charts, state.settings.trending.keep)
         recent, steps = state.settings.recent.decay, state.settings.next
         # For each of ROW_SIGNALS, its rows and the weight that is kept with each step back.
-        self.signals = [
+        self.signals = (
             *((Kind.NEIGHBOURS, decay) for decay in (1.0, recent, 0.4)),
             *((Kind.FORWARD, decay) for decay in (steps.decay, 0.3)),
             *((Kind.BACKWARD, decay) for decay in (steps.decay, 0.3)),
             *((Kind.TOGETHER, decay) for decay in (0.9, 0.4)),
-        ]
-        self._depth = min(steps.steps, NEWEST)
+        )
+        self._depth = min(steps.steps, NEWEST_FOR_TRANSITIONS)
         self._plans: dict[int, _Plan] = {}
         self._dense: dict[int, tuple[Array, Array]] = {}
-        self._steps: dict[int, _Steps] = {}
 
     @staticmethod
     def of(state: State) -> "Mixer":
@@ -108,14 +109,7 @@ class Mixer:
         return stack, profiles / (profiles @ stack.totals + _TINY)[:, None]
 
     def steps(self, length: int) -> _Steps:
-        if length not in self._steps:
-            depths = {kind: min(length, self._depth) for kind, _ in self.signals}
-            depths[Kind.NEIGHBOURS] = length
-            kinds = np.repeat(list(depths), list(depths.values()))
-            back = np.concatenate([np.arange(depth) for depth in depths.values()])
-            profiles = [(kinds == kind) * decay**back for kind, decay in self.signals]
-            self._steps[length] = _Steps(depths, np.array(profiles))
-        return self._steps[length]
+        return _steps(self.signals, length, min(length, self._depth))
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
@@ -127,7 +121,8 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     decayed = decay.weights * (plan.weights[_ROWS] / (decay.total + _TINY))
     if is_dense(state.size, len(weights) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
-        sums = np.bincount(stack.items, weights, state.size) + prior
+        sums = prior.copy()
+        np.add.at(sums, stack.items, weights)
         sums[decay.items] += decayed
         sums *= boost
         return Scores(np.arange(state.size), sums)
@@ -152,6 +147,14 @@ def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
     share = weight_in(visitor.decay, item) / (visitor.decay.total + _TINY)
     amounts = weights[_ROWS:] * [share, *mixer.trends.shares[:, places].sum(axis=1)]
     return found + list(map(Part, ("timepop", *CHART_SIGNALS), amounts.tolist()))
+
+
+@lru_cache(1024)
+def _steps(signals: tuple[tuple[Kind, float], ...], length: int, depth: int) -> _Steps:
+    depths = {kind: length if kind == Kind.NEIGHBOURS else depth for kind, _ in signals}
+    kinds = np.repeat(list(depths), list(depths.values()))
+    back = np.concatenate([np.arange(depth) for depth in depths.values()])
+    return _Steps(depths, np.array([(kinds == kind) * decay**back for kind, decay in signals]))
 
 
 def _trends(charts: list[Row], keep: int) -> Trends:
