@@ -18,7 +18,7 @@ from streamrec.store.catalogue import Record
 from streamrec.store.snapshot import Notes
 
 VERSION = 1
-_COLUMNS = np.dtype("<u4"), np.dtype("<u4"), np.dtype("<i8")  # users, items, times
+_COLUMNS = list(map(np.dtype, ("<u4", "<u4", "<i8")))  # users, items, times
 _UNREADABLE = OSError, EOFError, zlib.error
 
 

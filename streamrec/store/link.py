@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import partialmethod
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -97,6 +98,10 @@ class Link:
             return self._first
         options = {"host": "localhost", **self._options}
         options.pop("db", None)
+        # RedisCluster passes on a class of connection, but not the option that names a packer.
+        base = options.get("connection_class", redis.Connection)
+        packing = partialmethod(base.__init__, command_packer=options.pop("command_packer"))
+        options["connection_class"] = type(base.__name__, (base,), {"__init__": packing})
         if self._address.replica:
             options["load_balancing_strategy"] = LoadBalancingStrategy.ROUND_ROBIN_REPLICAS
         cluster = redis.RedisCluster(require_full_coverage=False, **options)
@@ -139,7 +144,7 @@ def _mode(client: redis.Redis) -> bytes | None:
     """Redis says what it is in its answer to the HELLO that opens every connection."""
     pool = client.connection_pool
     connection = pool.get_connection()
-    greeting = connection.handshake_metadata or {}
+    greeting: dict[Any, Any] = connection.handshake_metadata or {}
     pool.release(connection)
     mode = greeting.get(b"mode") or greeting.get("mode")
     return mode.encode() if isinstance(mode, str) else mode

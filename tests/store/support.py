@@ -33,9 +33,9 @@ SETTINGS = random_settings(random.Random(0), caps=False)
 REJECTION = Rejection("the item is missing", "log.csv:7", "u5,,1700000000")
 
 
-def fill(client, namespace, **settings):
-    """Leaves the events of REMAINING."""
-    batch = batch_of(EVENTS, rejected=[REJECTION], ignored=2)
+def fill(client, namespace, events=EVENTS, **settings):
+    """Forgets u3, which leaves REMAINING of EVENTS."""
+    batch = batch_of(events, rejected=[REJECTION], ignored=2)
     ingest(client, namespace, SETTINGS | settings, [batch])
     categorise(client, namespace, CatalogueChange("i1", "Tent", ["camping"]))
     forget(client, namespace, "u3")

@@ -4,11 +4,14 @@ import uuid
 
 import pytest
 import redis
+from starlette.testclient import TestClient
 
 from streamrec import Reader
 from streamrec.errors import Unavailable
 from streamrec.events.entries import CatalogueChange
 from streamrec.serving.catalogue import change_catalogue
+from streamrec.serving.http.app import create_app
+from streamrec.serving.http.service import Service
 from streamrec.serving.status import status
 from streamrec.settings import Settings
 from streamrec.store.connection import connect, keys_under
@@ -16,9 +19,10 @@ from streamrec.store.keys import Keys
 from streamrec.store.namespace import ingest, owning_all
 from streamrec.store.removal import take_back, tombstone_for
 from streamrec.store.session import EvictingRedis
-from streamrec.store.writer import Writer
-from tests.cases import START, assert_equals_reference, random_events, random_settings
+from tests.cases import assert_equals_reference, random_events, random_settings
 from tests.reference import Reference, batch_of
+from tests.serving.http.support import items
+from tests.store.support import grant, use_every_right, written
 from tools import servers
 
 EVENTS = random_events(random.Random(0), 150)
@@ -36,7 +40,7 @@ def name():
 
 
 def test_shards_on_three_nodes_give_the_scores_of_one(cluster):
-    client, name = connect(cluster.url), "shop"
+    client, name = connect(cluster.url), "spread"
     assert len({cluster.node_of(Keys(name, n).head) for n in range(4)}) > 1
     settings = random_settings(random.Random(0), caps=True) | {"shards": 4}
     ingest(client, name, settings, [batch_of(EVENTS[:100])])
@@ -62,6 +66,18 @@ def test_the_catalogue_works_through_any_node(cluster, name):
         change_catalogue(Settings(namespace=name), connect(node.url), [change])
         listed = Reader(node.url, name).recommend(category="tents")
         assert {r.item for r in listed} == {f"i{m}" for m in range(n + 1)}
+
+
+def test_every_operation_works_with_the_documented_acl_rules(cluster):
+    use_every_right(*grant(cluster.nodes, cluster=True))
+
+
+def test_the_server_answers_from_a_cluster(cluster, name):
+    ingest(connect(cluster.url), name, {"shards": 3}, [batch_of(EVENTS)])
+    application = create_app(Service(Settings(redis=cluster.url, namespace=name)))
+    with TestClient(application, "http://localhost:8000") as http:
+        expected = [r.item for r in Reader(cluster.url, name).recommend("u2")]
+        assert items(http.get("/recommend?user=u2")) == expected
 
 
 def test_a_consumer_fills_a_cluster(cluster, name, kafka, topic, cli, tmp_path):
@@ -113,14 +129,4 @@ def test_clients_outlive_the_node_that_their_url_names(name):
         assert Reader(f"{primary.url}?replica=true", name).history("u1") == history
         assert "cmdstat_mget" in replica.ask("INFO", "commandstats")
         primary.kill()
-
-        def written():
-            try:
-                with Writer(client, name) as writer:
-                    writer.load()
-                    writer.write(batch_of([("u1", "new", START * 2)]))
-                return reader.history("u1") == ["new", *history]
-            except Unavailable:
-                return False
-
-        servers.wait_for(written, "The clients did not follow the fail-over")
+        servers.wait_for(lambda: written(client, reader, name), "No fail-over was followed")
