@@ -59,11 +59,11 @@ def assert_facts_equal(reader, reference):
         assert set(reader.precursors(user)) == reference.precursors(user)
 
 
-def assert_equals_reference(client, namespace, reference, reader=None):
+def assert_equals_reference(client, namespace, reference, reader=None, users=None):
     reader = reader or Reader(client, namespace)
     assert_facts_equal(reader, reference)
     models = (*SCORED_MODELS, "blend") if reference.settings.blend.weights else SCORED_MODELS
-    for user, model in itertools.product(reference.users, models):
+    for user, model in itertools.product(users or reference.users, models):
         listed = reader.recommend(user, n=len(reference.items) + 1, model=model)
         scores = {r.item: r.score for r in listed if r.source == model and r.score > 1e-12}
         expected = {i: s for i, s in getattr(reference, model)(user).items() if s > 1e-12}

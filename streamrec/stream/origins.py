@@ -84,7 +84,7 @@ class Witness:
         if self._saw_namespace or start.since is None:
             self._check_replay(lost, topics, start)
         log.warning("Redis has lost what was read into this namespace. Building it from Kafka.")
-        if not self._saw_namespace:
+        if not (self._saw_namespace or shard):
             log.warning("It gets the settings that are named now, and the defaults for the rest.")
         return past if self._saw_namespace else None
 

@@ -1,0 +1,1 @@
+"""Injects faults into real Kafka, Redis and workers under a flowing stream. See docs/faults.md."""
