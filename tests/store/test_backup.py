@@ -2,6 +2,8 @@ import gzip
 import io
 import json
 import random
+import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -184,12 +186,15 @@ def test_a_damaged_namespace_is_not_backed_up(client, namespace):
 def test_damaged_newer_and_other_files_are_refused_by_name(client, namespace):
     fill(client, namespace)
     data, rng = saved(client, namespace), random.Random(0)
-    # Nothing depends on the ten bytes of gzip's own header.
-    for at in [*rng.sample(range(10, len(data) - 9), 100), len(data) - 1, len(data) - 5]:
+    plain = gzip.decompress(data)
+    for at in [*rng.sample(range(len(data)), 100), len(data) - 1, len(data) - 5]:
         for bad in (data[:at], data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :]):
+            # A few bits of a gzip stream have no bearing on its contents.
+            with suppress(OSError, EOFError, zlib.error):
+                if gzip.decompress(bad) == plain:
+                    continue
             with pytest.raises(InputError, match=r"shop.backup is (damaged|not a backup)"):
                 opened(bad)
-    plain = gzip.decompress(data)
     for bad, complaint in {
         b"": "is not a backup",
         b"user,item,time\n": "is not a backup",
