@@ -4,6 +4,7 @@ import click
 
 from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
 from streamrec.cli.output import note, print_json
+from streamrec.cli.process import tune_for_bulk
 
 _BROKERS = {"kafka": KAFKA["kafka"]}
 
@@ -15,6 +16,7 @@ def ingest(call: Call, logs: tuple[str, ...]) -> None:
 
     Readers see all of the files or none. A LOG of - is standard input.
     """
+    tune_for_bulk()
     from streamrec.events.logs import read_logs
     from streamrec.progress import counted
     from streamrec.serving.status import status

@@ -1,6 +1,5 @@
 """`streamrec produce` and `streamrec consume`."""
 
-import gc
 import signal
 import time
 from collections.abc import Callable
@@ -11,6 +10,7 @@ import click
 
 from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
 from streamrec.cli.output import note, print_json
+from streamrec.cli.process import tune_for_bulk
 from streamrec.errors import SettingsError
 from streamrec.log_lines import log_to_standard_error
 
@@ -28,7 +28,7 @@ def produce(call: Call, logs: tuple[str, ...], rate: float | None) -> None:
     from streamrec.events.logs import read_logs
     from streamrec.stream.produce import produce
 
-    _collect_garbage_rarely()
+    tune_for_bulk()
     produced = produce(call.settings, read_logs(logs, call.settings.input, notify=note), rate)
     if call.as_json:
         examples = [rejection._asdict() for rejection in produced.first_rejected]
@@ -78,7 +78,7 @@ def consume(
     options = Options(start, until_settled, skip_unusable)
     worker = Worker(settings, call.named_model_settings, options)
     log_to_standard_error(settings.log_format)
-    _collect_garbage_rarely()
+    tune_for_bulk()
     _on_stop_signal(worker.stop)
     with reporting(worker) if settings.metrics.port else nullcontext():
         worker.run()
@@ -117,12 +117,6 @@ def _on_stop_signal(stop: Callable[[], None]) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, handle)
-
-
-def _collect_garbage_rarely() -> None:
-    """Each message is several short-lived objects, which at Python's threshold of 700 would
-    spend a sixth of the time in the collector."""
-    gc.set_threshold(200_000)
 
 
 COMMANDS = [produce, consume]

@@ -16,9 +16,8 @@ from streamrec.engine.table import Rows
 from streamrec.engine.timed import place_of
 from streamrec.events.batch import SECOND
 from streamrec.models.settings import NextSettings
-from streamrec.models.state import Kind
+from streamrec.models.state import TRANSITION_KINDS, Kind
 
-_KINDS = Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
 _ONE = 1 << 32
 # Two items are together by this much for each step between them, and half as much at this gap.
 TOGETHER_DECAY, TOGETHER_GAP = 0.9, 1800.0 * SECOND
@@ -41,7 +40,7 @@ class _Recipe(NamedTuple):
 
 @kernel
 def _fill(facts: _Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
-    """Writes each source's best transitions, of each of `_KINDS`."""
+    """Writes each source's best transitions, of each of `TRANSITION_KINDS`."""
     timelines, windows, user_hashes, item_hashes = facts
     step_weights, together_weights, shrink, keep, max_users = recipe
     touched, items = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums) + 1, np.uint32)
@@ -88,11 +87,11 @@ def transition_rows(
         settings.max_users,
     )
     most = np.minimum(facts.timelines.size[sources] * 2 * settings.steps, settings.keep).sum()
-    outs = tuple(Ragged.empty(sources, int(most), np.float32) for _ in _KINDS)
+    outs = tuple(Ragged.empty(sources, int(most), np.float32) for _ in TRANSITION_KINDS)
     sequences = _Sequences(
         facts.timelines.view, facts.windows.view, facts.users.hashes, facts.items.hashes
     )
     # A fourth column keeps an item's sums within one cache line.
     sums = scratch("transitions", 4 * facts.item_numbers, np.int64).reshape(-1, 4)
     _fill(sequences, recipe, outs, sums)
-    return [(kind, rows.trimmed()) for kind, rows in zip(_KINDS, outs, strict=True)]
+    return [(kind, rows.trimmed()) for kind, rows in zip(TRANSITION_KINDS, outs, strict=True)]

@@ -28,7 +28,9 @@ class Kind(IntEnum):
     TOGETHER = 5  # by item
 
 
-ITEM_KINDS = Kind.NEIGHBOURS, Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
+# These are computed and stored together.
+TRANSITION_KINDS = Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
+ITEM_KINDS = Kind.NEIGHBOURS, *TRANSITION_KINDS
 
 
 class Row(NamedTuple):

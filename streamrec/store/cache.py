@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamrec.models.state import Array, Kind, Row, Scores, Stack, State, sum_rows
+from streamrec.models.state import (
+    TRANSITION_KINDS,
+    Array,
+    Kind,
+    Row,
+    Scores,
+    Stack,
+    State,
+    sum_rows,
+)
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store import codec, fact_reads
@@ -202,7 +211,8 @@ class StoredState(State):
                 self._stale_pages[changed[changed < len(self._stale_pages)]] = True
                 self._any_stale = True
             else:
-                self._drop_rows(kind, changed.tolist())
+                for each in TRANSITION_KINDS if kind == Kind.FORWARD else [kind]:
+                    self._drop_rows(each, changed.tolist())
 
     def _fetch_names(self, items: list[int]) -> None:
         values = values_in(self._client, self.keys.item_names, items)
@@ -249,13 +259,25 @@ class StoredState(State):
             for kind in Kind:
                 self._values[kind].clear()
                 self._rows[kind].clear()
-        missing = {kind: list(set(n).difference(self._values[kind])) for kind, n in wanted}
-        keys = [key for kind, n in missing.items() for key in numbered(self.keys.rows[kind], n)]
-        values = [value or b"" for value in self.fetch(keys)] if keys else []
-        self._bytes += sum(map(_size_of, values))
-        remaining = iter(values)
-        for kind, numbers in missing.items():
-            self._values[kind].update(zip(numbers, remaining, strict=False))
+        missing: dict[Kind, set[int]] = {}
+        for kind, numbers in wanted:
+            stored_as = Kind.FORWARD if kind in TRANSITION_KINDS else kind
+            missing.setdefault(stored_as, set()).update(set(numbers).difference(self._values[kind]))
+        keys = [key for kind, n in missing.items() for key in numbered(self.keys.rows[kind], [*n])]
+        values = iter(self.fetch(keys) if keys else ())
+        for kind, lacking in missing.items():
+            for number, value in zip(lacking, values, strict=False):
+                if kind == Kind.FORWARD:
+                    for each, row in zip(
+                        TRANSITION_KINDS, codec.split_transitions(value), strict=True
+                    ):
+                        self._keep(each, number, row)
+                else:
+                    self._keep(kind, number, value or b"")
+
+    def _keep(self, kind: Kind, number: int, value: bytes) -> None:
+        self._values[kind][number] = value
+        self._bytes += _size_of(value)
 
     def _fetch_pages(self, items: Array) -> None:
         if not len(items):

@@ -1,5 +1,6 @@
 """How values are encoded: arrays of little-endian records."""
 
+import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ TIMED = np.dtype([("number", "<i4"), ("time", "<i8")])
 WEIGHTED = np.dtype([("item", "<u4"), ("weight", "<f4")])
 ITEM = np.dtype([("hash", "<u8"), ("users", "<i4")])
 PAGE_SIZE = 256
+_TWO_LENGTHS = struct.Struct("<II")
 
 # A count cell is an item's number in 24 bits above a signed count in 8.
 CELL = np.dtype("<u4")
@@ -49,6 +51,21 @@ def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]
 def decode_row(value: bytes | None) -> Row:
     table = np.frombuffer(value or b"", WEIGHTED)
     return Row.of(table["item"].astype(np.intp), table["weight"].astype(np.float64))
+
+
+def join_transitions(forward: bytes, backward: bytes, together: bytes) -> bytes:
+    """An item's three rows as one value, since a key costs Redis more than its bytes do."""
+    rows = forward + backward + together
+    return rows and _TWO_LENGTHS.pack(len(forward), len(backward)) + rows
+
+
+def split_transitions(value: bytes | None) -> tuple[bytes, bytes, bytes]:
+    if not value:
+        return b"", b"", b""
+    start = _TWO_LENGTHS.size
+    forward, backward = _TWO_LENGTHS.unpack_from(value.ljust(start))
+    second, third = start + forward, start + forward + backward
+    return value[start:second], value[second:third], value[third:]
 
 
 def encode_cells(items: Array, counts: Array, offsets: Array) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ from streamrec.engine.jit import Array, grown
 from streamrec.engine.ragged import Ragged
 from streamrec.engine.tuner import Tuner
 from streamrec.models.signals import CHARTS
-from streamrec.models.state import Kind
+from streamrec.models.state import TRANSITION_KINDS, Kind
 from streamrec.store import codec
 from streamrec.store.commit import Commit
 from streamrec.store.keys import GenerationKeys, named, numbered
@@ -31,9 +31,14 @@ class DerivedWrites:
         self._weights: dict[str, float] = {}
 
     def update(self, commit: Commit, refreshed: Refreshed) -> None:
-        for kind, rows in refreshed.rows:
-            if len(rows.rows):
-                self._rows(commit, kind, rows)
+        computed = {kind: rows for kind, rows in refreshed.rows if len(rows.rows)}
+        values = {kind: _encoded(rows) for kind, rows in computed.items()}
+        if Kind.FORWARD in values:
+            values[Kind.FORWARD] = list(
+                map(codec.join_transitions, *map(values.pop, TRANSITION_KINDS))
+            )
+        for kind, each in values.items():
+            self._rows(commit, kind, computed[kind].rows, each)
         if len(refreshed.recounted):
             self._pages(commit, np.unique(refreshed.recounted // codec.PAGE_SIZE))
 
@@ -45,13 +50,12 @@ class DerivedWrites:
             commit.changed.append(codec.WEIGHTS << codec.CODE_SHIFT)
         self._samples, self._weights = learned.samples, learned.weights
 
-    def _rows(self, commit: Commit, kind: Kind, rows: Ragged) -> None:
-        values = codec.split(codec.records(codec.WEIGHTED, rows.keys, rows.values), rows.offsets)
+    def _rows(self, commit: Commit, kind: Kind, rows: Array, values: list[bytes]) -> None:
         checksums = np.fromiter(map(hash, values), np.int64, len(values))
-        stored = self._checksums[kind] = grown(self._checksums[kind], rows.rows.max() + 1, _EMPTY)
-        differs = checksums != stored[rows.rows]
-        stored[rows.rows] = checksums
-        numbers, prefix = rows.rows[differs], self._keys.rows[kind]
+        stored = self._checksums[kind] = grown(self._checksums[kind], rows.max() + 1, _EMPTY)
+        differs = checksums != stored[rows]
+        stored[rows] = checksums
+        numbers, prefix = rows[differs], self._keys.rows[kind]
         if kind == Kind.DECAY:
             keys = named(prefix, self._facts.users.names_of(numbers))
         else:
@@ -67,3 +71,7 @@ class DerivedWrites:
         offsets = np.arange(len(pages) + 1) * codec.PAGE_SIZE
         commit.set(numbered(self._keys.page, pages.tolist()), codec.split(table, offsets))
         commit.changed += (pages | codec.PAGE << codec.CODE_SHIFT).tolist()
+
+
+def _encoded(rows: Ragged) -> list[bytes]:
+    return codec.split(codec.records(codec.WEIGHTED, rows.keys, rows.values), rows.offsets)

@@ -3,13 +3,11 @@
 import re
 
 from streamrec.errors import SettingsError
-from streamrec.models.state import Kind
+from streamrec.models.state import TRANSITION_KINDS, Kind
 
 _ROW_LETTERS = {
     Kind.NEIGHBOURS: b"n:",
-    Kind.FORWARD: b"f:",
-    Kind.BACKWARD: b"b:",
-    Kind.TOGETHER: b"g:",
+    **dict.fromkeys(TRANSITION_KINDS, b"x:"),
     Kind.CHART: b"chart:",
     Kind.DECAY: b"d:",
 }

@@ -12,7 +12,7 @@ from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged, batches
 from streamrec.errors import Damaged, StreamrecError
 from streamrec.models.shards import Shard
-from streamrec.models.state import Kind
+from streamrec.models.state import TRANSITION_KINDS, Kind
 from streamrec.progress import progress
 from streamrec.store import codec
 from streamrec.store.catalogue import StoredCatalogue
@@ -152,7 +152,11 @@ class _Comparison:
                     else:
                         keys = numbered(prefix, right.rows.tolist())
                     rounded_cut = kind in (Kind.DECAY, Kind.CHART)
-                    apart = partial(_rows_apart, values_of(self._client, keys), right, rounded_cut)
+                    values = values_of(self._client, keys)
+                    if kind in TRANSITION_KINDS:
+                        place = TRANSITION_KINDS.index(kind)
+                        values = [codec.split_transitions(value)[place] for value in values]
+                    apart = partial(_rows_apart, values, right, rounded_cut)
                     yield f"{kind.name.lower()} rows", _counted(apart)
                 bar.update((bar.total or 0) - derived.stale_count - bar.n)
 

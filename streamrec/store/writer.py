@@ -34,7 +34,7 @@ log = logging.getLogger("streamrec")
 # Redis serves nobody else during a commit; one of this weight takes it about 20 ms.
 _COMMIT_WEIGHT = 8_000_000
 _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 200, 4_000, 50_000
-_INGEST_SAMPLES = 1500
+_INGEST_SAMPLES = 1000
 
 
 class Writer:

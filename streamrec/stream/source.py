@@ -15,7 +15,6 @@ from streamrec.settings import Settings
 from streamrec.stream.clients import explained, open_admin, open_consumer
 from streamrec.stream.positions import Offsets, Start, TopicPosition
 from streamrec.stream.topics import Topic, event_topics
-from streamrec.stream.unpacking import unpack_quickly
 
 _BULK = 1000
 _PEEK_SECONDS = 10
@@ -32,6 +31,9 @@ class Source:
         self._settings = settings
         self._start = start
         self._client = open_consumer(settings)
+        # Not at the top: it loads Numba, which those who only publish a command do not need.
+        from streamrec.stream.unpacking import unpack_quickly
+
         unpack_quickly(self._client)
         self._topics: dict[str, Topic] = {}
         self._fetched: list[ConsumerRecord] = []

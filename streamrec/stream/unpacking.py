@@ -1,17 +1,23 @@
-"""Unpacks fetched record batches about three times as fast as kafka-python does.
+"""Unpacks fetched record batches several times as fast as kafka-python does.
 
 Unpacking is most of what a fetch costs. This reaches into kafka-python, so its version is pinned
 and a test compares the two. Transactions and old formats are left to the library.
 """
 
 from collections.abc import Iterator
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
+import numba
+import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord, Fetcher
 from kafka.errors import CorruptRecordError
 from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatch
+
+from streamrec.engine.jit import Array, kernel
 
 
 def unpack_quickly(client: KafkaConsumer) -> None:
@@ -36,37 +42,34 @@ class _PartitionRecords(Fetcher.PartitionRecords):
         self.drain()
 
 
-def _records(partition: TopicPartition, batch: DefaultRecordBatch) -> list[ConsumerRecord]:
+def _records(partition: TopicPartition, batch: DefaultRecordBatch) -> Iterator[ConsumerRecord]:
     batch._maybe_uncompress()
-    data, at = bytes(batch._buffer), batch._pos
-    topic, number = partition
-    epoch, first_offset, time_type = batch.leader_epoch, batch.base_offset, batch.timestamp_type
-    broker_timed = time_type == batch.LOG_APPEND_TIME
-    first_time = batch.max_timestamp if broker_timed else batch.first_timestamp
-    records = []
-    for _ in range(batch.records_count):
-        # Past the record's length and its unused attributes.
-        while data[at] > 127:
-            at += 1
-        time_delta, at = _varint(data, at + 2)
-        offset_delta, at = _varint(data, at)
-        key_size, at = _varint(data, at)
-        key = data[at : (at := at + key_size)] if key_size >= 0 else None
-        value_size, at = _varint(data, at)
-        value = data[at : (at := at + value_size)] if value_size >= 0 else None
-        headers, header_size, at = _headers(data, at) if data[at] else ([], -1, at + 1)
-        offset = first_offset + offset_delta
-        time = first_time if broker_timed else first_time + time_delta
-        fields = (
-            topic, number, epoch, offset, time, time_type, key, value, headers,
-            None, key_size, value_size, header_size,
-        )  # fmt: skip
-        records.append(tuple.__new__(ConsumerRecord, fields))
-    return records
+    data, count = bytes(batch._buffer), batch.records_count
+    if not 0 <= count <= len(data):
+        raise CorruptRecordError(f"Wrong count of records at {partition}:{batch.base_offset}")
+    table = _scan(np.frombuffer(data, np.uint8), batch._pos, count)
+    if batch.timestamp_type == batch.LOG_APPEND_TIME:
+        table[0] = batch.max_timestamp
+    else:
+        table[0] += batch.first_timestamp
+    table[1] += batch.base_offset
+    times, offsets, key_sizes, key_ends, value_sizes, value_ends = table.tolist()
+    keys, values = (
+        [data[end - size : end] if size >= 0 else None for size, end in zip(*each, strict=True)]
+        for each in ((key_sizes, key_ends), (value_sizes, value_ends))
+    )
+    with_sizes = [_headers(data, at) if data[at] else ([], -1) for at in value_ends]
+    fields = zip(
+        *map(repeat, (*partition, batch.leader_epoch)), offsets, times,
+        repeat(batch.timestamp_type), keys, values, map(itemgetter(0), with_sizes),
+        repeat(None), key_sizes, value_sizes, map(itemgetter(1), with_sizes),
+        strict=False,
+    )  # fmt: skip
+    return map(tuple.__new__, repeat(ConsumerRecord), fields)
 
 
-def _headers(data: bytes, at: int) -> tuple[list[tuple[str, bytes | None]], int, int]:
-    """The headers, their size, and the position after them."""
+def _headers(data: bytes, at: int) -> tuple[list[tuple[str, bytes | None]], int]:
+    """The headers, and their size."""
     count, at = _varint(data, at)
     headers, total = [], 0
     for _ in range(count):
@@ -75,16 +78,36 @@ def _headers(data: bytes, at: int) -> tuple[list[tuple[str, bytes | None]], int,
         size, at = _varint(data, at + name_size)
         headers.append((name, data[at : (at := at + size)] if size >= 0 else None))
         total += name_size + max(size, 0)
-    return headers, total, at
+    return headers, total
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _varint(data: Any, at: int) -> tuple[int, int]:
     """A zigzag number in groups of seven bits, and the position after it."""
-    value = byte = data[at]
-    if byte > 127:
-        value, shift = byte - 128, 0
-        while byte > 127:
-            at, shift = at + 1, shift + 7
-            byte = data[at]
-            value |= (byte & 127) << shift
-    return (value >> 1) ^ -(value & 1), at + 1
+    value = shift = 0
+    while True:
+        byte = data[at] + 0
+        value |= (byte & 127) << shift
+        at, shift = at + 1, shift + 7
+        if byte < 128:
+            return (value >> 1) ^ -(value & 1), at
+
+
+# The bytes come from the network, so every read is checked against their end.
+_checked_varint = numba.njit(boundscheck=True)(_varint)
+
+
+@kernel
+def _scan(data: Array, at: int, count: int) -> Array:
+    """By record: its time and offset deltas, and the size and the end of its key and its value."""
+    table = np.empty((6, count), np.int64)
+    for record in range(count):
+        length, start = _checked_varint(data, at)
+        # One byte of attributes is unused.
+        table[0, record], at = _checked_varint(data, start + 1)
+        table[1, record], at = _checked_varint(data, at)
+        for row in (2, 4):
+            size, at = _checked_varint(data, at)
+            at += max(size, 0)
+            table[row, record], table[row + 1, record] = size, at
+        at = start + length
+    return table

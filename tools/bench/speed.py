@@ -14,6 +14,8 @@ import numpy as np
 from streamrec import Reader, replay
 from streamrec.evaluation.results import Replay
 from streamrec.events.entries import CatalogueChange
+from streamrec.events.logs import read_logs
+from streamrec.events.settings import InputSettings
 from streamrec.models.registry import MODELS
 from streamrec.serving.catalogue import change_catalogue
 from streamrec.settings import Settings
@@ -35,7 +37,7 @@ def run(logs: Logs, names: Sequence[str], parts: Sequence[str], runs: int, peers
         timed("ingest", logs.path("tiny"), "--redis", redis.url)
         for name in names:
             paths = Paths(logs, name, redis, kafka.address, runs, with_peers=peers)
-            print(f"{name}: {len(paths.data):,} events")
+            print(f"{name}: {paths.events:,} events")
             for part in parts:
                 fitting = len(paths.data) >= _ON_LARGE_LOGS_ONLY.get(part, 0)
                 if fitting and (part != "commands" or name == "ml-1m"):
@@ -49,12 +51,19 @@ class Paths:
         self._logs, self._name, self.data = logs, name, logs.data(name)
         self._redis, self._kafka, self._runs = redis, kafka, runs
         self._with_peers, self._filled = with_peers, False
+        # With the duplicates, which the data set has dropped.
+        self.events = sum(map(len, read_logs([logs.path(name)], InputSettings())))
 
     def ingest(self) -> None:
         usage = median_usage(self._runs, self._ingest)
         show("ingest, whole process", usage.seconds, "s")
-        rate = len(self.data) / usage.seconds
+        rate = self.events / usage.seconds
         show("", rate, "events/s", "rtrec, bulk fit", self._rtrec.get("bulk"))
+        if self._name != "tiny":
+            elsewhere = "--redis", self._redis.url, "--namespace", "start-up"
+            tiny = partial(timed, "ingest", self._logs.path("tiny"), *elsewhere)
+            start_up = median_usage(self._runs, tiny).seconds
+            show("  after start-up", self.events / (usage.seconds - start_up), "events/s")
         self._show_memory(usage)
 
     def backlog(self) -> None:
