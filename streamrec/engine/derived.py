@@ -173,7 +173,7 @@ class Derived:
 
     def _steps(self, items: Array) -> Array:
         settings = self._settings.next
-        users = self._facts.timelines.size[items].clip(max=settings.max_users or None)
+        users = np.minimum(self._facts.timelines.size[items], settings.max_users or 2**31)
         return users * 2 * settings.steps + 600
 
     def _neighbour_rows(self, items: Array) -> Computed:

@@ -1,6 +1,7 @@
 """Why an item has its score."""
 
 from collections import defaultdict
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ _PHRASES = {
 }
 
 
-class Reason(NamedTuple):
+@dataclass(frozen=True)
+class Reason:
     signal: str
     score: float
     # The history item behind it, and how many users have both; or how many have the item.
@@ -35,7 +37,7 @@ class Explanation(NamedTuple):
     parts: list[Reason]
 
     def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {"parts": [part._asdict() for part in self.parts]}
+        return self._asdict() | {"parts": [asdict(part) for part in self.parts]}
 
 
 def explain(state: Served, visitor: Visitor, item: str, model: str) -> Explanation:

@@ -52,8 +52,8 @@ class FactWrites:
             commit.append(numbered(keys.counts, cells.rows.tolist()), _encoded(cells))
             counted.append(cells.rows)
         self._release(commit, changes.users, changes.items)
-        rows, size = np.concatenate(counted), self._facts.item_numbers
-        return lambda lengths: self._compactions(rows, np.array(lengths[first:], np.int64), size)
+        items, size = np.concatenate(counted), self._facts.item_numbers
+        return lambda lengths: self._compactions(items, np.array(lengths[first:], np.int64), size)
 
     def tidy_timelines(self, changes: Changes) -> Iterator[Commit]:
         """Commits that rewrite the timelines that are mostly obsolete, or had a forgotten user."""

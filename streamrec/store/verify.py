@@ -157,7 +157,8 @@ class _Comparison:
                         place = TRANSITION_KINDS.index(kind)
                         values = [codec.split_transitions(value)[place] for value in values]
                     apart = partial(_rows_apart, values, right, rounded_cut)
-                    yield f"{kind.name.lower()} rows", _counted(apart)
+                    name = "transition" if kind in TRANSITION_KINDS else kind.name.lower()
+                    yield f"{name} rows", _counted(apart)
                 bar.update((bar.total or 0) - derived.stale_count - bar.n)
 
 
