@@ -25,7 +25,10 @@ PREFIXES = {
     "timelines": lambda keys: keys.timeline,
     "counts": lambda keys: keys.counts,
     "popularity": lambda keys: keys.page,
-    **{f"{kind.name.lower()} rows": lambda keys, kind=kind: keys.rows[kind] for kind in Kind},
+    "neighbours rows": lambda keys: keys.rows[Kind.NEIGHBOURS],
+    "transition rows": lambda keys: keys.rows[Kind.FORWARD],
+    "chart rows": lambda keys: keys.rows[Kind.CHART],
+    "decay rows": lambda keys: keys.rows[Kind.DECAY],
 }
 HARMS = {
     "missing": lambda value: b"",
