@@ -1,6 +1,8 @@
 """The one validator: raw values from any input become events, removals and rejections."""
 
+import json
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +20,7 @@ from streamrec.events.times import TimeReader
 
 # The position and the text of a row or message.
 Locate = Callable[[int], tuple[str, str]]
+_WORD = re.compile(r"[\w@.+-]+")
 
 
 @dataclass
@@ -136,11 +139,18 @@ def _rejections(raw: RawEvents, problems: dict[int, str], users: list[Any]) -> l
     for origin, (reason, user) in sorted(found.items()):
         position, text = raw.locate(origin)
         content = text[:CONTENT_LENGTH]
-        if user and user not in content:
-            # `forget` finds her entries by searching for her id.
-            content = f"[user {user}] {content}"[:CONTENT_LENGTH]
+        if user:
+            content = _naming(user, content)
         rejections.append(Rejection(*map(_valid_text, (reason, position, content))))
     return rejections
+
+
+def _naming(user: str, content: str) -> str:
+    """`forget` has only a hash, so it finds her entries by an id that is a word or in quotes."""
+    quoted = json.dumps(user, ensure_ascii=False)
+    if quoted in content or user in _WORD.findall(content):
+        return content
+    return f"[user {quoted}] {content}"[:CONTENT_LENGTH]
 
 
 def _valid_text(text: str) -> str:
