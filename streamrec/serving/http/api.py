@@ -134,7 +134,7 @@ def forget(service: Service, asked: shapes.Forget) -> Json | Response:
 
 def remove(service: Service, asked: shapes.Remove) -> Json | Response:
     """Erase an item, or one user's interaction with it."""
-    return _erased(service, asked.user, asked.item)
+    return _erased(service, None if asked.user is msgspec.UNSET else asked.user, asked.item)
 
 
 def show_status(service: Service, asked: shapes.Asked) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from streamrec.events.limits import ID_LENGTH
 from streamrec.models.registry import DEFAULT_MODEL, MODELS
@@ -101,7 +101,8 @@ class Forget(Asked, frozen=True):
 
 class Remove(Asked, frozen=True):
     item: Id
-    user: Annotated[Id | None, Meta(description="Only this user's interaction with it")] = None
+    # A null is more likely a user who got lost than a wish to erase the item for everyone.
+    user: Annotated[Id, Meta(description="Only this user's interaction")] | UnsetType = UNSET
 
 
 class CatalogueUpdate(Asked, frozen=True):

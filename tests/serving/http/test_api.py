@@ -105,6 +105,7 @@ def test_forget_and_remove_work_without_a_consumer(http):
         ('POST /recommend {"\\ud800":1}', 400, ""),
         ('POST /forget {"user":"null"}', 400, "nothing was erased"),
         ('POST /remove {"item":"tent","user":""}', 400, "nothing was erased"),
+        ('POST /remove {"item":"tent","user":null}', 400, "Fix user:"),
         ('POST /catalogue [{"item":"tent","hidden":true},{"item":""}]', 400, "unchanged"),
         ('POST /events {"user":"a","item":"b"}', 409, "--kafka"),
         ("GET /recommendations", 404, "/docs"),
