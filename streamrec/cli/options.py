@@ -75,7 +75,7 @@ def command(
             try:
                 values = settings.named(config, assignments)
                 for setting, option in options.items():
-                    if value := given.pop(str(option.name)):
+                    if (value := given.pop(str(option.name))) not in (None, ()):
                         values[setting] = ",".join(value) if option.multiple else value
                 chosen = settings.override(settings.Settings(), values)
                 function(Call(chosen, settings.model_part(values), as_json), **given)

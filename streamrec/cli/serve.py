@@ -6,7 +6,6 @@ from streamrec.cli.options import COLUMNS, KAFKA, REDIS, Call, command
 from streamrec.cli.output import print_json
 from streamrec.log_lines import log_to_standard_error
 
-# As text, so that a 0 counts as given.
 ADDRESS = {
     "http.host": click.Option(["--host"], metavar="ADDRESS", help="[default: 127.0.0.1]"),
     "http.port": click.Option(["--port"], metavar="PORT", help="[default: 8000]"),

@@ -39,6 +39,13 @@ def test_options_reach_the_reader(shop, run):
     assert "tent" not in run("trending", "--user", "dee") + run("similar", "mat", "--user", "dee")
 
 
+def test_an_empty_option_does_not_fall_back_on_another_namespace(shop, redis_url, namespace):
+    arguments = ["forget", "ana", "--redis", redis_url, "--namespace", ""]
+    result = CliRunner().invoke(main, arguments, env={"STREAMREC_NAMESPACE": namespace})
+    assert "'' cannot be a namespace" in result.stderr
+    assert shop.reader.history("ana")
+
+
 def test_history(run):
     assert run("history", "cy", "-n", 2) == "mat\nlamp\n"
     assert json.loads(run("history", "nobody", "--json")) == {"items": []}
