@@ -17,6 +17,7 @@ from streamrec.serving.reader import Reader
 from streamrec.serving.results import Recommendations
 from streamrec.settings import Settings
 from streamrec.store.connection import Client, call, connect
+from streamrec.store.direct import DirectReads
 from streamrec.store.keys import Keys
 
 log = logging.getLogger("streamrec")
@@ -30,7 +31,7 @@ class Service:
         self.client = client or connect(settings.redis, settings.http.redis_timeout)
         # An erasure without a consumer loads the whole namespace, and a lookup's timeout won't do.
         self.patient_client = client or connect(settings.redis)
-        self.reader = Reader(self.client, settings.namespace)
+        self.reader = Reader(client or DirectReads(self.client), settings.namespace)
         self.outage = Outage(self.client, settings.namespace)
         self.events = EventIntake(settings)
         self.metrics = ServerMetrics(self.client, settings.namespace)

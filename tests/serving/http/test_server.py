@@ -61,6 +61,13 @@ def test_only_one_request_waits_for_a_lost_redis(app, fault, monkeypatch):
         assert items(http.get("/recommend?user=ana")) == before
 
 
+def test_lookups_stay_out_of_the_connection_pool(http, monkeypatch):
+    before = http.get("/recommend?user=ana").json()
+    monkeypatch.setattr("redis.ConnectionPool.get_connection", None)
+    assert http.get("/recommend?user=ana").json() == before
+    monkeypatch.undo()
+
+
 def test_neither_headers_nor_connections_are_endless(shop):
     with serving("serve", *shop.options, "--workers", 1) as (http, _):
         replies = [http.get("/health") for _ in range(REQUESTS_PER_CONNECTION)]
