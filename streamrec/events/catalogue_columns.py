@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 
 from streamrec.events.limits import Unusable
-from streamrec.events.mapping import _USUAL, Mapper, Mapping, _column, _key, _listed, _spelt
+from streamrec.events.mapping import (
+    USUAL_NAMES,
+    Mapper,
+    Mapping,
+    column_named,
+    listing,
+    name_key,
+    path_as_spelt,
+)
 from streamrec.events.paths import Path
 from streamrec.events.settings import InputSettings
 
 # Usual names, most telling first. Two columns of the same rank are ambiguous.
 _NAMES = {
-    "item": (_USUAL["item"][0], "id " + _USUAL["item"][1], _USUAL["item"][2]),
+    "item": (USUAL_NAMES["item"][0], "id " + USUAL_NAMES["item"][1], USUAL_NAMES["item"][2]),
     "title": (
         "title itemtitle producttitle movietitle booktitle",
         "name itemname productname",
@@ -38,8 +46,8 @@ class CatalogueMapper(Mapper):
         self.description = ""
 
     def recognises(self, cells: Sequence[str]) -> int:
-        keys = {_key(cell) for cell in cells}
-        named = {role: _key(name) for role, name in self.named.items() if not name.isdecimal()}
+        keys = {name_key(cell) for cell in cells}
+        named = {role: name_key(name) for role, name in self.named.items() if not name.isdecimal()}
         return sum(named.get(role) in keys or bool(keys & _RANKS[role].keys()) for role in ROLES)
 
     def for_columns(self, columns: Sequence[str], presumed: dict[str, int]) -> dict[str, list[int]]:
@@ -51,7 +59,7 @@ class CatalogueMapper(Mapper):
         else:
             raise Unusable(
                 "its first line names no known column. Add a header such as item,title,categories, "
-                f"or choose by name with --item and --title from {_listed(columns)}"
+                f"or choose by name with --item and --title from {listing(columns)}"
             )
         self._describe({role: columns[at] for role, at in chosen.items()})
         # Tables expect a user and a time, which nothing here reads.
@@ -64,21 +72,21 @@ class CatalogueMapper(Mapper):
         places = self._choose([".".join(field) for field in fields])
         self._describe({role: ".".join(fields[at]) for role, at in places.items()})
         # A field such as `hidden` may first appear after the objects that were sampled.
-        later = {role: (_spelt(self.named.get(role, role), fields),) for role in ROLES}
+        later = {role: (path_as_spelt(self.named.get(role, role), fields),) for role in ROLES}
         return later | {role: (fields[at],) for role, at in places.items()}
 
     def _choose(self, columns: Sequence[str]) -> dict[str, int]:
         chosen = {}
         for role, name in self.named.items():
-            if (at := _column(role, name, columns)) is None:
-                raise Unusable(f"--{role} {name} names no column. There are {_listed(columns)}")
+            if (at := column_named(role, name, columns)) is None:
+                raise Unusable(f"--{role} {name} names no column. There are {listing(columns)}")
             chosen[role] = at
         for role in ROLES:
             if role not in chosen and (at := _usual(role, columns, {*chosen.values()})) is not None:
                 chosen[role] = at
         if "item" not in chosen or len(chosen) == 1:
             wanted = "--title, --categories or --hidden" if "item" in chosen else "--item"
-            raise Unusable(f"a column is missing. Choose it with {wanted} from {_listed(columns)}")
+            raise Unusable(f"a column is missing. Choose it with {wanted} from {listing(columns)}")
         return {role: chosen[role] for role in ROLES if role in chosen}
 
     def _describe(self, names: dict[str, str]) -> None:
@@ -91,7 +99,9 @@ def _starts_with_digit(unnamed_column: str) -> bool:
 
 
 def _usual(role: str, columns: Sequence[str], taken: set[int]) -> int | None:
-    ranks = {at: _RANKS[role].get(_key(name)) for at, name in enumerate(columns) if at not in taken}
+    ranks = {
+        at: _RANKS[role].get(name_key(name)) for at, name in enumerate(columns) if at not in taken
+    }
     best = min((rank for rank in ranks.values() if rank is not None), default=-1)
     found = [at for at, rank in ranks.items() if rank == best]
     if len(found) > 1:

@@ -9,9 +9,8 @@ from streamrec.events.catalogue_columns import ROLES, CatalogueMapper
 from streamrec.events.entries import CatalogueChange, checked_change, is_text
 from streamrec.events.ids import is_missing
 from streamrec.events.limits import Unusable
-from streamrec.events.logs import _open, _reading, _rereadable
+from streamrec.events.logs import name_of, open_log, reading
 from streamrec.events.parsing import parse_json
-from streamrec.events.settings import InputSettings
 from streamrec.events.validation import RawEvents
 
 _YES = {"true", "t", "yes", "y", "1", "1.0", "x", "hidden"}
@@ -30,11 +29,11 @@ def read_catalogue(
 
     An item with several rows gets the categories of them all, and is hidden if any says so.
     """
-    name = "stdin" if str(path) == "-" else str(path)
+    name = name_of(path)
     mapper = CatalogueMapper(columns or {})
     changes: dict[str, CatalogueChange] = {}
-    with ExitStack() as copies, _reading(name):
-        log = _open(name, _rereadable(path, copies), InputSettings(encoding=encoding), mapper)
+    with ExitStack() as copies, reading(name):
+        log = open_log(path, copies, encoding, mapper)
         notify(f"{name}: {mapper.description}")
         for raw in log.chunks():
             for change in _changes(raw, split):

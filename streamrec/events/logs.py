@@ -51,13 +51,13 @@ def read_logs(
     with ExitStack() as copies:
         logs = []
         for path in paths:
-            name = "stdin" if str(path) == "-" else str(path)
-            with _reading(name):
-                log = _open(name, _rereadable(path, copies), settings, mapper)
+            name = name_of(path)
+            with reading(name):
+                log = open_log(path, copies, settings.encoding, mapper)
             notify(f"{name}: {log.description}")
             logs.append((name, log))
         for name, log in logs:
-            with _reading(name):
+            with reading(name):
                 yield from _batches(log, settings, mapper)
 
 
@@ -79,14 +79,19 @@ def read_frame(
             used = {at: cells(at, start, start + ROWS) for at in table.used}
             yield table.typed_rows("frame", start, used)
 
-    with _reading("the frame"):
+    with reading("the frame"):
         first = [cell for at in range(len(labels)) for cell in cells(at, 0, 1)]
         table = Table([str(label) for label in labels], mapper, first, {})
         yield from _batches(Log(str(table), chunks), settings, mapper)
 
 
+def name_of(path: str | Path) -> str:
+    return "stdin" if str(path) == "-" else str(path)
+
+
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
+    """Turns whatever makes a file unreadable into an error that names it."""
     try:
         yield
     except Unusable as problem:
@@ -106,7 +111,9 @@ def _rereadable(path: str | Path, copies: ExitStack) -> Path:
     return Path(copy.name)
 
 
-def _open(name: str, path: Path, settings: InputSettings, mapper: Mapper) -> Log:
+def open_log(source: str | Path, copies: ExitStack, encoding: str | None, mapper: Mapper) -> Log:
+    """A file of any format, which can be read for as long as `copies` is open."""
+    name, path = name_of(source), _rereadable(source, copies)
     with open_bytes(path) as stream:
         magic = stream.read(4)
     if magic in _OTHER_FORMATS:
@@ -115,11 +122,11 @@ def _open(name: str, path: Path, settings: InputSettings, mapper: Mapper) -> Log
         from streamrec.events.parquet import parquet_log
 
         return parquet_log(name, path, mapper)
-    file = text_file(path, settings.encoding)
+    file = text_file(path, encoding)
     head = next(file.blocks(), "").split("\n")
     log = (json_log if looks_like_json(head) else delimited_log)(name, file, head, mapper)
-    encoding = "" if file.encoding.lower().startswith("utf-8") else f"; read as {file.encoding}"
-    return Log(log.description + encoding, log.chunks)
+    remark = "" if file.encoding.lower().startswith("utf-8") else f"; read as {file.encoding}"
+    return Log(log.description + remark, log.chunks)
 
 
 def _batches(log: Log, settings: InputSettings, mapper: Mapper) -> Iterator[EventBatch]:

@@ -9,7 +9,7 @@ from streamrec.events.presets import PRESETS
 from streamrec.events.settings import InputSettings
 
 # Usual names, most telling first. Two columns of the same rank are ambiguous.
-_USUAL = {
+USUAL_NAMES = {
     "user": (
         "user userid uid customerid memberid reviewerid shopperid buyerid",
         "users customer username customernumber customerno member membernumber accountid",
@@ -34,7 +34,7 @@ _USUAL = {
 }
 _RANKS = {
     role: {name: rank for rank, names in enumerate(ranks) for name in names.split()}
-    for role, ranks in _USUAL.items()
+    for role, ranks in USUAL_NAMES.items()
 }
 _LISTED = 30
 
@@ -79,7 +79,7 @@ class Mapper:
         if chosen["user"] == chosen["item"]:
             raise Unusable(
                 "one column can't be both user and item. "
-                f"Choose with --user and --item from {_listed(columns)}"
+                f"Choose with --user and --item from {listing(columns)}"
             )
         return chosen
 
@@ -106,28 +106,29 @@ class Mapper:
 
     def recognises(self, cells: Sequence[str]) -> int:
         """How many roles have a column, if these cells are a header."""
-        keys = {_key(cell) for cell in cells}
+        keys = {name_key(cell) for cell in cells}
         named = {role: _choices(name) for role, name in self.named.items()}
         return sum(
-            any(_key(name) in keys and not name.isdecimal() for name in named.get(role, ()))
+            any(name_key(name) in keys and not name.isdecimal() for name in named.get(role, ()))
             or bool(keys & _RANKS[role].keys())
             for role in ("user", "item", "time")
         )
 
     def _named_paths(self, role: str, fields: Sequence[Path]) -> tuple[Path, ...]:
         names = _choices(self.named[role]) if role in self.named else []
-        return tuple(_spelt(name, fields) for name in names)
+        return tuple(path_as_spelt(name, fields) for name in names)
 
     def _named_columns(self, role: str, columns: Sequence[str]) -> list[int]:
         name = self.named[role]
         found = [
-            _column(role, each, columns) for each in ([name] if name in columns else _choices(name))
+            column_named(role, each, columns)
+            for each in ([name] if name in columns else _choices(name))
         ]
         present = [position for position in found if position is not None]
         # A preset lists more fields than any one export has.
         if not present or (None in found and name != self.preset.fields.get(role)):
             raise Unusable(
-                f"{_option(role)} {name} names no column. The columns are {_listed(columns)}"
+                f"{_option(role)} {name} names no column. The columns are {listing(columns)}"
             )
         return present
 
@@ -150,30 +151,30 @@ def _choices(names: str) -> list[str]:
     return [name.strip() for name in re.split("[|,]", names)]
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """A name without its case, its spacing, and a remark such as `(UTC)` or RecBole's `:token`."""
     return re.sub(r"\(.*|:(?:token|float)$|[\W_]", "", name[:200].casefold())
 
 
-def _column(role: str, name: str, columns: Sequence[str]) -> int | None:
+def column_named(role: str, name: str, columns: Sequence[str]) -> int | None:
     exact = [at for at, column in enumerate(columns) if column == name]
     if not exact and name.isdecimal():
         return int(name) - 1 if 1 <= int(name) <= len(columns) else None
-    found = exact or [at for at, column in enumerate(columns) if _key(column) == _key(name)]
+    found = exact or [at for at, column in enumerate(columns) if name_key(column) == name_key(name)]
     if len(found) > 1:
         raise Unusable(
             f"several columns are called {name}: give {_option(role)} a position. "
-            f"The columns are {_listed(columns)}"
+            f"The columns are {listing(columns)}"
         )
     return found[0] if found else None
 
 
-def _spelt(name: str, fields: Sequence[Path]) -> Path:
+def path_as_spelt(name: str, fields: Sequence[Path]) -> Path:
     """A named path, in the case and spacing that the input uses."""
     path = parse_path(name)
-    keys = [_key(step) for step in path]
+    keys = [name_key(step) for step in path]
     alike = [
-        field for field in fields if len(field) == len(path) and list(map(_key, field)) == keys
+        field for field in fields if len(field) == len(path) and list(map(name_key, field)) == keys
     ]
     return alike[0] if len(alike) == 1 else path
 
@@ -186,18 +187,18 @@ def _usual(role: str, fields: Sequence[Path], *, needed: bool) -> tuple[Path, ..
         return found
     rivals = " and ".join(".".join(field) for field in found[:_LISTED])
     problem = f"{rivals} could each be the {role}" if found else f"no name stands for the {role}"
-    names = _listed([".".join(field) for field in fields])
+    names = listing([".".join(field) for field in fields])
     raise Unusable(f"{problem}. Choose with {_option(role)} from {names}")
 
 
 def _rank(role: str, field: Path) -> tuple[int, int] | None:
     """Outer fields win. `user.id` and `products[].id` count as `user` and `products`."""
-    if len(field) > 1 and _key(field[-1]) == "id":
+    if len(field) > 1 and name_key(field[-1]) == "id":
         field = field[:-1]
-    rank = _RANKS[role].get(_key(field[-1]))
+    rank = _RANKS[role].get(name_key(field[-1]))
     return None if rank is None else (len(field), rank)
 
 
-def _listed(names: Sequence[str]) -> str:
+def listing(names: Sequence[str]) -> str:
     more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
     return ", ".join(name[:60] for name in names[:_LISTED]) + more or "no fields"
