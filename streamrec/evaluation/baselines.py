@@ -28,7 +28,7 @@ class _Model:
     def __post_init__(self) -> None:
         if not all(map(find_spec, self.needs)):
             raise SettingsError(
-                "this baseline needs an extra, so run pip install 'streamrec[baselines]'"
+                'this baseline needs an extra, so run pip install ".[baselines]" in the checkout'
             )
         self._weights: Any = None
 

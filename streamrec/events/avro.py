@@ -16,7 +16,7 @@ from streamrec.events.parsing import parse_json, shallow
 try:
     import fastavro
 except ImportError:
-    raise SettingsError("Avro needs an extra: pip install 'streamrec[avro]'") from None
+    raise SettingsError('Avro needs an extra: run pip install ".[avro]" in the checkout') from None
 
 # A zero byte, then the schema's id in four bytes.
 _HEADER = 5

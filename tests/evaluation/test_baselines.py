@@ -133,5 +133,5 @@ def test_scores_of_the_wrong_shape_are_refused(frame):
 
 def test_a_missing_extra_is_named(frame, monkeypatch):
     monkeypatch.setattr(baselines, "find_spec", lambda name: None)
-    with pytest.raises(StreamrecError, match=r"pip install 'streamrec\[baselines\]'"):
+    with pytest.raises(StreamrecError, match=r'pip install "\.\[baselines\]"'):
         evaluate(frame, "ials")
