@@ -113,8 +113,9 @@ spec:
             preStop:
               exec: { command: [sleep, "5"] }
           resources:
-            requests: { cpu: "1", memory: 1Gi }
-            limits: { cpu: "2", memory: 1Gi }
+            # Each worker may cache 400 MB of rows.
+            requests: { cpu: "1", memory: 1536Mi }
+            limits: { cpu: "2", memory: 1536Mi }
 ---
 apiVersion: v1
 kind: Service
