@@ -68,9 +68,11 @@ class Tuned:
 
 def read_config(path: Path) -> Any:
     try:
-        return tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        settings_from(document.unwrap())
     except (OSError, ValueError) as error:
         raise SettingsError(f"{path} exists and is no config ({error}): name another") from None
+    return document
 
 
 def tune(

@@ -7,6 +7,7 @@ import pytest
 from streamrec import Reader, Recommender, StreamrecError, evaluate, tune
 from streamrec.engine.engine import Engine
 from streamrec.evaluation.spaces import SPACES
+from streamrec.evaluation.tuning import read_config
 from streamrec.models.registry import MODELS
 
 POOR = {"pknn.k": 1}
@@ -101,3 +102,10 @@ def test_a_file_that_is_no_config_is_not_overwritten(cli, log):
     before, done = log.read_bytes(), cli("tune", log, "-o", log)
     assert (done.returncode, log.read_bytes()) == (1, before)
     assert "is no config" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["pknn = 3", '[project]\nname = "shop"'])
+def test_other_toml_is_no_config_either(tmp_path, text):
+    (path := tmp_path / "other.toml").write_text(text)
+    with pytest.raises(StreamrecError, match="is no config"):
+        read_config(path)
