@@ -76,7 +76,9 @@ def _read(call: Call, log: str) -> "EventBatch":
     from streamrec.progress import counted
     from streamrec.serving.demo.story import in_time_order
 
-    return in_time_order(counted("Reading", read_logs([log], call.settings.input, notify=note)))
+    events = in_time_order(counted("Reading", read_logs([log], call.settings.input, notify=note)))
+    note(f"Learning {len(events):,} events...")
+    return events
 
 
 def _print_scenes(who: str, scenes: "list[Scene]") -> None:

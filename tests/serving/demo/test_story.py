@@ -33,6 +33,7 @@ def test_a_users_own_log_is_read_by_the_named_columns(tmp_path):
     assert done.exit_code == 0, done.output
     assert "User u5 starts" in done.stdout
     assert 'She picks "i5\\x1b"' in done.stdout
+    assert "Learning 45 events" in done.stderr
     assert "Rows set aside: 1." in done.stderr
 
 
