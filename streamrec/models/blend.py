@@ -119,7 +119,7 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     weights = (plan.weights[:_ROWS] @ factors).repeat(stack.sizes)
     weights *= stack.weights
     decayed = decay.weights * (plan.weights[_ROWS] / (decay.total + _TINY))
-    if is_dense(state.size, len(weights) + len(plan.boost)):
+    if is_dense(state.size, len(weights) + len(decayed) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
         sums = prior.copy()
         np.add.at(sums, stack.items, weights)
@@ -127,6 +127,7 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
         sums *= boost
         return Scores(np.arange(state.size), sums)
     rows = [Row(stack.items, weights, 0.0), Row(decay.items, decayed, 0.0), plan.prior]
+    # This sum is not dense either, so the prior's items come last in it.
     items, sums = sum_rows(rows, state.size)
     sums[len(sums) - len(plan.boost) :] *= plan.boost
     return Scores(items, sums)

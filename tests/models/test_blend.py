@@ -148,6 +148,21 @@ def test_a_catalogue_much_larger_than_the_rows_gives_the_same_scores(
     assert_equals_reference(client, namespace, Reference(events, writer.engine.settings))
 
 
+def test_scores_do_not_depend_on_how_large_the_catalogue_is():
+    """Somewhere among these sizes the sum turns from an array of all items into a list."""
+    engine = Engine(ModelSettings())
+    engine.apply(batch_of(random_events(random.Random(0))))
+    engine.derived.settle_thresholds()
+    view, items = EngineView(engine), engine.facts.item_numbers
+    visitor = view.visitor(engine.facts.users["u12"])
+    expected = dict(zip(*blend.score(view, visitor, NO_ITEMS), strict=True))
+    for view.size in range(items, 8000, 2 * len(visitor.decay.items)):
+        listed, values = blend.score(view, visitor, NO_ITEMS)
+        held = listed < items
+        assert dict(zip(listed[held], values[held], strict=True)) == pytest.approx(expected)
+    assert len(listed) == items
+
+
 def test_a_repeat_moves_its_item_to_the_front(client, namespace):
     events = [
         *walks(random.Random(0), 300, step=1),
