@@ -31,6 +31,7 @@ def test_assignments_win_over_variables_and_those_over_the_file(tmp_path, monkey
         ("pknn.kk=1", "did you mean pknn.k"),
         ("pknn.k=0", "pknn.k.*>= 1"),
         ("pknn.q=nan", "pknn.q"),
+        ("timepop.tau=inf", "timepop.tau"),
         ("pknn.k=many", "pknn.k.*int"),
         ("retain=soon", "not a duration"),
         ("trending.time_constant=2d", "one of 1h"),

@@ -49,7 +49,8 @@ class PknnSettings(Section, frozen=True):
 class TimepopSettings(Section, frozen=True):
     beta: Annotated[float, Meta(ge=0, le=_LARGE, description="Decay per day")] = 1 / 200
     tau: Annotated[
-        float, Meta(ge=0, description="Shared items that make a precursor; 0 takes the mean")
+        float,
+        Meta(ge=0, le=_LARGE, description="Shared items that make a precursor; 0 takes the mean"),
     ] = 0.0
     keep: Annotated[int, Meta(ge=1, le=_LARGE, description="Scores stored for each user")] = 100
 
