@@ -74,6 +74,8 @@ def restore(
     """What was taken back in the namespace that is replaced stays taken back."""
     chosen = override(backup.notes.settings, settings)
     notes = replace(backup.notes, settings=chosen, imported_at=time.time())
+    if chosen.retain != backup.notes.settings.retain:
+        notes.horizon = None
     first, shards = Keys(namespace), range(notes.settings.shards)
     former = stored_shards(client, namespace)
     with ExitStack() as stack:

@@ -106,9 +106,9 @@ class Writer:
         stored = self._read()
         if former and not stored.head.generation and not self.shard:
             stored = stored._replace(settings=former)
-        head, settings = stored.head, override(stored.settings, self._named)
-        if not head.generation or settings != stored.settings:
-            self._rebuild(head, self._engine(stored._replace(settings=settings), renumber=True))
+        head, wanted = stored.head, self._with_named_settings(stored)
+        if not head.generation or wanted.settings != stored.settings:
+            self._rebuild(head, self._engine(wanted, renumber=True))
             return
         engine = self._engine(stored, renumber=False)
         engine.derived.settle_thresholds()
@@ -127,10 +127,8 @@ class Writer:
 
     def backfill(self, whole: Backfill) -> None:
         """Adds a whole log, without `load`. Readers see all of it, settled, or none of it."""
-        stored = self._read()
-        stored = stored._replace(
-            settings=override(stored.settings, self._named), log=stored.log.joined(whole.log)
-        )
+        stored = self._with_named_settings(self._read())
+        stored = stored._replace(log=stored.log.joined(whole.log))
         head, tombstones, rejected = stored.head, stored.tombstones, whole.last_rejected
         buried = tombstones.bury(whole.removals)
         head.rejected += whole.rejected
@@ -211,6 +209,13 @@ class Writer:
             # Nothing is damaged if Redis was flushed, or went back, in the middle of the load.
             self._session.check()
             raise
+
+    def _with_named_settings(self, stored: Stored) -> Stored:
+        settings = override(stored.settings, self._named)
+        if settings.retain != stored.settings.retain:
+            # A longer `retain` must let in the events that the old horizon would turn away.
+            stored.head.horizon = None
+        return stored._replace(settings=settings)
 
     def _engine(self, stored: Stored, *, renumber: bool, samples: int = 0) -> Engine:
         events = stored.log.renumbered() if renumber else stored.log
