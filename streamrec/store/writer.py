@@ -156,9 +156,9 @@ class Writer:
         commit = Commit()
         if positions is not None:
             commit.set([self._keys.positions], [msgspec.json.encode(positions)])
+            self.positions = positions
         self.head.lag = lag
         self._apply(batch, {}, commit)
-        self.positions = self.positions if positions is None else positions
         if len(batch) >= self.batch_limit // 2 or commit.weight > _COMMIT_WEIGHT:
             fitting = min(len(batch) * _COMMIT_WEIGHT // commit.weight, 2 * self.batch_limit)
             self.batch_limit = min(max(fitting, _SMALLEST_BATCH), _LARGEST_BATCH)

@@ -1,8 +1,13 @@
 """What a writer carries from one start, or one generation, to the next."""
 
+from streamrec.events.batch import DAY
+from streamrec.store import generation
 from streamrec.store.backup import back_up, restore
+from streamrec.store.head import read_positions
+from streamrec.store.keys import Keys
 from streamrec.store.namespace import ingest
 from streamrec.store.writer import Writer
+from tests.cases import START
 from tests.reference import batch_of
 from tests.store.support import EVENTS, SETTINGS, assert_holds
 
@@ -18,3 +23,14 @@ def test_a_longer_retain_lets_older_events_in_again(client, namespace):
             writer.load()
             writer.write(batch_of(EVENTS))
             assert writer.head.events == len(set(EVENTS))
+
+
+def test_positions_outlive_a_rebuild_that_the_first_batch_sets_off(client, namespace, monkeypatch):
+    monkeypatch.setattr(generation, "_TRACES_TOLERATED", 0)
+    visits = [(f"u{day}", "tent", START + day * DAY) for day in range(9)]
+    with Writer(client, namespace, {"retain": "1d"}) as writer:
+        writer.load()
+        former = writer.head.generation
+        writer.write(batch_of(visits), {"offset": 9})
+        assert writer.head.generation != former
+    assert read_positions(client, Keys(namespace)) == {"offset": 9}
