@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.engine import Engine
@@ -115,8 +116,10 @@ class Writer:
         if head.settled:
             engine.derived.assume_settled()
         self._use(head, engine)
+        # Which items lost their last users before a crash cannot be told from the events.
+        recounted = np.arange(0 if head.settled else engine.facts.item_numbers)
         # The new epoch tells readers not to trust what they cached before.
-        self._generation.publish(Refreshed())
+        self._generation.publish(Refreshed(recounted=recounted))
 
     def unload(self) -> None:
         """Gives back the engine's memory."""

@@ -1,11 +1,12 @@
 """What a writer carries from one start, or one generation, to the next."""
 
 from streamrec.events.batch import DAY
-from streamrec.store import generation
+from streamrec.store import codec, generation
 from streamrec.store.backup import back_up, restore
 from streamrec.store.head import read_positions
 from streamrec.store.keys import Keys
 from streamrec.store.namespace import ingest
+from streamrec.store.verify import verify
 from streamrec.store.writer import Writer
 from tests.cases import START
 from tests.reference import batch_of
@@ -34,3 +35,13 @@ def test_positions_outlive_a_rebuild_that_the_first_batch_sets_off(client, names
         writer.write(batch_of(visits), {"offset": 9})
         assert writer.head.generation != former
     assert read_positions(client, Keys(namespace)) == {"offset": 9}
+
+
+def test_items_that_left_every_window_just_before_a_crash_are_recounted(client, namespace):
+    crawl = [("bot", f"i{n}", START + n) for n in range(codec.PAGE_SIZE + 5)]
+    with Writer(client, namespace, {"max_history": 5}) as writer:
+        writer.ingest([batch_of(crawl[:-5])])
+        writer.write(batch_of(crawl[-5:]))
+        writer.load()
+        writer.settle()
+    assert verify(client, namespace).differences == {}
