@@ -1,6 +1,7 @@
 """Real Kafka and Redis for the tests, started on first use unless the environment names them."""
 
 import os
+import socket
 import subprocess
 import sys
 import uuid
@@ -48,6 +49,14 @@ def namespace(redis_url):
     with Redis.from_url(redis_url) as client:
         if keys := list(client.scan_iter(f"{name}:*", count=1000)):
             client.unlink(*keys)
+
+
+@pytest.fixture
+def closed_port():
+    """Bound by this test and not listening, so connections are refused."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.fixture(scope="session")

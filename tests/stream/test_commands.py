@@ -3,7 +3,6 @@
 import json
 import random
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -147,14 +146,6 @@ def test_lists_change_while_the_stream_flows(job, topic):
         finally:
             quiet.set()
             stream.join()
-
-
-@pytest.fixture
-def closed_port():
-    """Bound by this test and not listening, so connections are refused."""
-    with socket.socket() as holder:
-        holder.bind(("127.0.0.1", 0))
-        yield f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 @pytest.mark.parametrize(
