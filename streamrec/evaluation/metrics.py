@@ -53,7 +53,7 @@ class Truth:
 def checked_cutoffs(n: int | Sequence[int]) -> list[int]:
     cutoffs = list(dict.fromkeys(n if isinstance(n, Sequence) else [n]))
     if not cutoffs or not all(1 <= cutoff <= LONGEST_LIST for cutoff in cutoffs):
-        raise SettingsError(f"A cut-off must be from 1 to {LONGEST_LIST:,}, not {n}")
+        raise SettingsError(f"A cut-off must be from 1 to {LONGEST_LIST:,}, not {cutoffs}")
     return cutoffs
 
 

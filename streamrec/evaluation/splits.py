@@ -38,7 +38,7 @@ class Split:
     def __post_init__(self) -> None:
         if self.kind not in SPLITS:
             raise SettingsError(f"There is no split {self.kind!r}: choose from {', '.join(SPLITS)}")
-        if not 0 < self.holdout < 1:
+        if not 1e-6 <= self.holdout < 1:
             raise SettingsError(f"The holdout must be between 0 and 1, not {self.holdout}")
         if self.at is not None and self.kind != "time":
             raise SettingsError(f"--at is for the time split, not for {self.kind}")

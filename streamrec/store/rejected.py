@@ -15,9 +15,10 @@ from streamrec.store.keys import Keys
 REJECTED_KEPT = 1000
 
 # The ways in which an id may be set off from the text around it.
+_SEPARATORS = ",", ";", r"\t", r"\|", "::", r"\s+"
 _DELIMITERS = [
     re.compile(pattern)
-    for pattern in (r'\\*"', "'", r"[,;\t|]|::", r"\s+", r"[^\w@.+-]+", r"[^\w-]+", r"\W+")
+    for pattern in (r'\\*"', "'", *_SEPARATORS, r"[^\w@.+-]+", r"[^\w-]+", r"\W+")
 ]
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 
@@ -55,9 +56,9 @@ def purge_rejected(client: Client, commit: Commit, keys: Keys, tombstones: Tombs
 
 def _possible_ids(rejection: Rejection) -> list[str]:
     """A tombstone has only a hash of the id, so each piece of text that could be one is tried."""
-    text = f"{rejection.content}\t{rejection.reason}"
-    pieces = {piece.strip() for pattern in _DELIMITERS for piece in pattern.split(text)}
-    for quoted in _QUOTED.findall(text):
+    texts = rejection.content, rejection.reason
+    pieces = {piece.strip() for each in _DELIMITERS for text in texts for piece in each.split(text)}
+    for quoted in _QUOTED.findall(rejection.content):
         with contextlib.suppress(msgspec.DecodeError):
             pieces.add(msgspec.json.decode(quoted).strip())
     return list(pieces)
