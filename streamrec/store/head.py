@@ -36,11 +36,20 @@ class Head(msgspec.Struct):
     rejected: int = 0
     ignored: int = 0
     imported_at: float = 0.0  # when events last came from a file, by the writer's wall clock
+    rebuilding: bool = False  # after a loss, until the consumer has caught up
     lag: int = 0
     settled: bool = True
     # By the writer's wall clock, in seconds.
     committed_at: float = 0.0
     stale_since: dict[str, float] = msgspec.field(default_factory=dict)  # by refresh job
+
+    def refuse_if_rebuilding(self, namespace: str) -> None:
+        """Lists from a part of the stream would hold items that the user has seen."""
+        if self.rebuilding:
+            raise EmptyNamespace(
+                f"The namespace {namespace!r} is being built again from Kafka: wait until "
+                "`streamrec consume` has caught up"
+            )
 
     def staleness(self, *jobs: str) -> float:
         """For how many seconds the stalest row of these jobs has been out of date."""

@@ -70,8 +70,9 @@ class Reading:
 
     def _retrying(self, read: Callable[[list[StoredState]], T]) -> T:
         for _ in range(_TRIES):
+            known = self._shards
             try:
-                self._shards = shards = self._shards or [
+                self._shards = shards = known or [
                     StoredState(self._client, Keys(self._namespace, n), head)
                     for n, head in enumerate(read_heads(self._client, self._namespace))
                 ]
@@ -80,7 +81,7 @@ class Reading:
                 self._shards = []
             except EmptyNamespace:
                 # It may come back with another number of shards.
-                known, self._shards = self._shards, []
+                self._shards = []
                 if not known:
                     raise
         raise GenerationGone
@@ -115,6 +116,7 @@ class Reading:
                 # Either another thread has overtaken this one, or Redis has gone back in time.
                 stored_head = call(self._client, "GET", keys.head)
                 head = decode_head(stored_head, keys)
+            head.refuse_if_rebuilding(keys.namespace)
             if head.generation != known.generation:
                 raise GenerationGone
             state.advance(head)

@@ -99,12 +99,14 @@ class Writer:
                 self._session.flush()
         self._lease.release()
 
-    def load(self, former: ModelSettings | None = None) -> None:
+    def load(self, former: ModelSettings | None = None, *, lost: bool = False) -> None:
         """Takes the fence and loads. Creates a missing namespace, and applies changed settings.
 
-        If the namespace is missing, `former` settings stand in for the defaults.
+        If the namespace is missing, `former` settings stand in for the defaults. If it was `lost`,
+        readers are turned away until `head.rebuilding` is cleared.
         """
         stored = self._read()
+        stored.head.rebuilding |= lost and not stored.head.generation
         if former and not stored.head.generation and not self.shard:
             stored = stored._replace(settings=former)
         head, wanted = stored.head, self._with_named_settings(stored)
@@ -136,7 +138,7 @@ class Writer:
         buried = tombstones.bury(whole.removals)
         head.rejected += whole.rejected
         head.ignored += whole.ignored
-        head.imported_at = time.time()
+        head.imported_at, head.rebuilding = time.time(), False
         commit = Commit()
         self._note_removals(commit, buried, rejected, tombstones)
         self._rebuild(head, self._engine(stored, renumber=True, samples=_INGEST_SAMPLES), commit)

@@ -11,6 +11,7 @@ from kafka.errors import (
     KafkaConnectionError,
     KafkaError,
     KafkaTimeoutError,
+    RequestTimedOutError,
     RetriableError,
     UnknownBrokerIdError,
 )
@@ -119,7 +120,7 @@ class _ConnectionErrors(logging.Handler):
             # A refused login often shows as no more than a closed socket.
             vague = self.cause and isinstance(argument, KafkaConnectionError)
             if isinstance(argument, Exception) and not (
-                vague or isinstance(argument, KafkaTimeoutError)
+                vague or isinstance(argument, KafkaTimeoutError | RequestTimedOutError)
             ):
                 self.cause = argument
 

@@ -158,11 +158,11 @@ class Consumer:
     def _load(self, topics: list[Topic]) -> Beginnings:
         """Returns where to begin the topics that the shard has no offsets for, if that is set."""
         shard = self.writer.shard
-        past = self.witness.check(shard, topics, self.options.start, self.leave_if_stopping)
+        rebuild = self.witness.check(shard, topics, self.options.start, self.leave_if_stopping)
         while (agreed := self.witness.agreed_beginnings(shard, topics)) is None:
             self._sleep(_TICK)
-        self.writer.load(past.settings if past else None)
-        return (past.beginnings if past and not shard else {}) | agreed
+        self.writer.load(rebuild.settings if rebuild else None, lost=rebuild is not None)
+        return (rebuild.beginnings if rebuild and not shard else {}) | agreed
 
     def _sleep(self, seconds: float) -> None:
         for _ in range(round(seconds / _TICK)):
@@ -187,6 +187,7 @@ class _Term:
         )
         self._source = Source(settings, options.start)
         self._stored_lag: int | None = None
+        self._first_ends: Offsets = {}
         self._next_tick = 0.0
         self._bar: tqdm | None = None
 
@@ -196,6 +197,7 @@ class _Term:
         stored.beginnings |= {
             n: at for n, at in source.positions().items() if n not in stored.topics
         }
+        self._first_ends = dict(source.ends)
         if consumer.options.until_settled:
             consumer.stops = consumer.stops or dict(source.ends)
             source.stop_at(consumer.stops)
@@ -212,6 +214,7 @@ class _Term:
             self._read()
             self._refresh()
         self._intake.refuse_if_holding()
+        self._writer.head.rebuilding = False
         self._commit(EventBatch())
         self._record_origin()
         self._show_progress(0, backlog=False)
@@ -225,12 +228,20 @@ class _Term:
     def _tick(self) -> None:
         if time.monotonic() < self._next_tick:
             return
+        self._record_origin()
         seen = self._monitor.topics
         self._control.step(seen.get(control_topic_name(self._consumer.settings)))
         if any(seen[topic.name] != topic for topic in self._source.topics):
             self._follow_changed_topics()
-        self._record_origin()
+        self._end_rebuild_if_caught_up()
         self._next_tick = time.monotonic() + _TICK
+
+    def _end_rebuild_if_caught_up(self) -> None:
+        head, offsets = self._writer.head, self._source.offsets
+        waiting = (offsets.get(p, end) < end for p, end in self._first_ends.items())
+        if head.rebuilding and not (self._intake.holding or any(waiting)):
+            head.rebuilding = False
+            self._commit(EventBatch())
 
     def _record_origin(self) -> None:
         writer = self._writer

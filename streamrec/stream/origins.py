@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -43,6 +44,13 @@ class Origin(msgspec.Struct):
         return any((topic.name, topic.id) in self.topic_ids.items() for topic in topics)
 
 
+class Rebuild(NamedTuple):
+    """How to build a lost shard again."""
+
+    beginnings: Beginnings
+    settings: ModelSettings | None
+
+
 class Lost(InputError):
     """Redis has lost something that Kafka cannot replay."""
 
@@ -66,10 +74,10 @@ class Witness:
 
     def check(
         self, shard: int, topics: list[Topic], start: Start, on_wait: Callable[[], None]
-    ) -> Origin | None:
+    ) -> Rebuild | None:
         """Before a load: raises `Lost` if reading on would leave the shard incomplete.
 
-        Returns the origin to rebuild from, if this process has seen the shard's offsets vanish.
+        Returns None unless the shard's offsets have vanished.
         """
         self.look()
         past = self._unsent.get(shard) or self._read(shard, on_wait)
@@ -84,9 +92,11 @@ class Witness:
         if self._saw_namespace or start.since is None:
             self._check_replay(lost, topics, start)
         log.warning("Redis has lost what was read into this namespace. Building it from Kafka.")
-        if not (self._saw_namespace or shard):
+        if self._saw_namespace:
+            return Rebuild(past.beginnings, past.settings)
+        if not shard:
             log.warning("It gets the settings that are named now, and the defaults for the rest.")
-        return past if self._saw_namespace else None
+        return Rebuild({}, None)
 
     def agreed_beginnings(self, shard: int, topics: list[Topic]) -> Beginnings | None:
         """Where the other shards began the topics that this one has no offsets for.

@@ -7,6 +7,7 @@ import pytest
 from kafka import TopicPartition
 
 from streamrec import CatalogueEntry, Reader
+from streamrec.errors import EmptyNamespace, InputError
 from streamrec.events.batch import SECOND
 from streamrec.events.entries import CatalogueChange
 from streamrec.serving.catalogue import change_catalogue
@@ -20,6 +21,7 @@ from streamrec.store.removal import take_back, tombstone_for
 from streamrec.store.writer import Writer
 from streamrec.stream.origins import Lost
 from streamrec.stream.positions import Start
+from streamrec.stream.sender import Message
 from streamrec.stream.topics import control_topic_name, ensure_topic, origins_topic_name
 from tests.reference import batch_of
 from tests.stream.support import (
@@ -75,6 +77,19 @@ def test_a_rebuild_from_a_topic_that_has_expired_is_refused_until_accepted(job, 
     assert consume(job, start=Start(accept_gap=True)).events == 6
     flush(client, job)
     assert consume(job).events == 6
+
+
+def test_readers_are_turned_away_until_a_rebuild_has_caught_up(job, client):
+    send(job, [Message(None, b"junk")] * 1000 + distinct_events(10), partitions=1)
+    consume(job, skip_unusable=True)
+    flush(client, job)
+    with pytest.raises(InputError, match="is usable"):
+        consume(job)
+    reader = Reader(client, job.namespace)
+    with pytest.raises(EmptyNamespace, match="being built again"):
+        reader.recommend("ana")
+    with running(job, skip_unusable=True):
+        assert eventually(lambda: reader.history("u9")) == ["i0"]
 
 
 def test_the_same_name_on_another_topic_is_a_new_namespace(job, client, topic):

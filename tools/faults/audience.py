@@ -23,7 +23,7 @@ class Trouble(Enum):
 
     NONE = auto()
     REWIND = auto()  # it may be down, and loses what came after the last `acknowledge`
-    FLUSH = auto()  # it holds nothing, and then a growing part of the stream
+    FLUSH = auto()  # readers are turned away until it has been rebuilt
 
 
 class _Spell(NamedTuple):
@@ -101,11 +101,5 @@ class Audience:
 _EXCUSED = {
     Trouble.NONE: (),
     Trouble.REWIND: ("Redis was unreachable", "held an item seen a moment ago"),
-    Trouble.FLUSH: (
-        "the namespace was missing",
-        "empty",
-        "short",
-        "held a seen item",
-        "held an item seen a moment ago",
-    ),
+    Trouble.FLUSH: ("the namespace was missing",),
 }

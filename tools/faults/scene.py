@@ -84,7 +84,9 @@ class Scene(ExitStack):
 
         def committed() -> bool:
             self.crew.require_running()
-            return all(self._has_reached(keys, ends) for keys in self.shards)
+            reached = all(self._has_reached(keys, ends) for keys in self.shards)
+            heads = read_heads(self.client, self.job.namespace)
+            return reached and not any(head.rebuilding for head in heads)
 
         until(committed, "the workers catch up")
         self.audience.acknowledge(self.flow.events[self._acknowledged : sent])

@@ -22,7 +22,7 @@ from streamrec.serving.metrics import MEDIA_TYPE
 from streamrec.serving.reader import TRENDING_MODEL, USERS_AT_ONCE
 from streamrec.serving.results import Recommendation, Recommendations
 from streamrec.serving.status import status
-from streamrec.store.head import read_head
+from streamrec.store.head import read_head, read_heads
 from streamrec.store.keys import Keys
 from streamrec.store.rejected import read_rejected
 
@@ -161,7 +161,8 @@ def health(service: Service, asked: shapes.Asked) -> Json:
 
 def ready(service: Service, asked: shapes.Asked) -> Json:
     """Whether lookups work: Redis answers, and holds the namespace. For a readiness probe."""
-    read_head(service.client, Keys(service.settings.namespace))
+    for head in read_heads(service.client, service.settings.namespace):
+        head.refuse_if_rebuilding(service.settings.namespace)
     return {"ok": True}
 
 
