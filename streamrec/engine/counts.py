@@ -157,7 +157,7 @@ class Counts(Table):
             self.fold(rows[full])
             # A fold that frees little must lead to more room, or every change would cause one.
             needed = self.size[rows[full]] + sizes[full]
-            self.reserve(rows[full], needed + self.size[rows[full]] // 8)
+            self.reserve(rows[full], needed + self.size[rows[full]] // 16)
         self._piled[rows] = self.size[rows] > 0
         self.append(cells)
 

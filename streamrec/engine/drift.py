@@ -80,7 +80,8 @@ class Drift:
         urgent = urgent[self._moved[urgent].argsort()[::-1]]
         urgent = urgent[: cost(urgent).cumsum().searchsorted(budget * _URGENT_SHARE) + 1]
         if not len(self._round):
-            self._round, self._round_began = self.in_sweep_order(), time.time()
+            self._round = self.in_sweep_order()
+            self._round_began = float(self._since[self._round].max(initial=0))
         ahead = self._round[:_MOST_AT_ONCE]
         # A row that has gone ahead of this round waits for the next.
         stale = self._since[ahead] <= self._round_began

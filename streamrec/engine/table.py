@@ -78,7 +78,7 @@ class Table:
         short = needed > self.room[rows]
         if not short.any():
             return
-        rows, rooms = rows[short], needed[short] + needed[short] // 4 + 2
+        rows, rooms = rows[short], needed[short] + needed[short] // 8 + 4
         places = offsets_of(rooms)
         self._make_space(int(places[-1]))
         self._move(rows, places[:-1] + self._end)
@@ -94,7 +94,7 @@ class Table:
             places = offsets_of(self.room[rows])
             self._move(rows, places[:-1])
             self._end, self._holes = int(places[-1]), 0
-        capacity = self._end + self._end // 4 + entries
+        capacity = self._end + self._end // 16 + entries
         if capacity > len(self.keys):
             # Reallocation remaps large arrays, where a copy would double the peak of memory.
             self.keys.resize(capacity, refcheck=False)

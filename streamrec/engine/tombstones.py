@@ -51,7 +51,7 @@ class _KeyedCutoffs:
         # A last entry that no search can pass spares the bounds checks.
         self._seals = np.array([2**64 - 1], np.uint64)
         self._cutoffs = np.array([_NEVER])
-        self._sealed: dict[str, tuple[Ids, NDArray[np.uint64]]] = {}
+        self._sealed: dict[str, tuple[Ids, int, NDArray[np.uint64]]] = {}
 
     def add(self, cutoffs: Mapping[int, int]) -> None:
         seals = np.array(sorted(cutoffs), np.uint64)
@@ -69,13 +69,16 @@ class _KeyedCutoffs:
 
     def seals_of(self, ids: "Ids") -> NDArray[np.uint64]:
         """The keyed hash for each number. Only new ids are hashed."""
-        source, seals = self._sealed.get(ids.role, (None, self._seals))
+        source, known, seals = self._sealed.get(ids.role, (None, 0, self._seals))
         if source is not ids:
-            seals = seals[:0]
-        if len(seals) < len(ids.names):
-            seals = np.concatenate([seals, self.seal(ids.names[len(seals) :], ids.role)])
-            self._sealed[ids.role] = ids, seals
-        return seals
+            known, seals = 0, seals[:0]
+        count = len(ids.names)
+        if known < count:
+            if len(seals) < count:
+                seals = np.resize(seals, count + count // 4)
+            seals[known:count] = self.seal(ids.names[known:], ids.role)
+            self._sealed[ids.role] = ids, count, seals
+        return seals[:count]
 
 
 class Tombstones:

@@ -99,9 +99,13 @@ class Tuner:
         trend = f"trending_{trending.chosen_chart(view)[0]}"
         single = [signals[SIGNALS.index(name)] for name in (*_MEASURED, trend)]
         self._measure([blended, *single], target)
-        if len(target) and signals[:, target].any() and not self._settings.blend.weights:
-            columns = np.concatenate([target, _rivals(signals, blended, target)])
-            self._fitter.add(Sample(now, signals[:, columns], boosts[:, columns]))
+        if len(target) and not self._settings.blend.weights:
+            field = _field(signals, blended)
+            # A target from outside the field would differ from its rivals by that alone, and the
+            # weights would learn to favour whatever the field leaves out.
+            if target in field:
+                columns = np.concatenate([target, field[field != target]])
+                self._fitter.add(Sample(now, signals[:, columns], boosts[:, columns]))
 
     def _measure(self, scores: list[Array], target: Array) -> None:
         learned, shards = self.learned, self._facts.shard.of
@@ -120,10 +124,10 @@ def _gain(values: Array, target: Array, shards: int) -> float:
     return float(1 / np.log2(rank + 2)) if rank < 10 else 0.0
 
 
-def _rivals(signals: Array, blended: Array, target: Array) -> Array:
+def _field(signals: Array, blended: Array) -> Array:
     """The items that do well now, or would if any one signal gained weight."""
     peaks = signals.max(axis=1) + _TINY
     promise = (1 / peaks) @ signals + len(signals) * blended / (blended.max() + _TINY)
-    promise[target] = 0
-    best = promise.argpartition(-RIVALS)[-RIVALS:] if len(promise) > RIVALS else promise.argsort()
+    size = min(1 + RIVALS, len(promise))
+    best = promise.argpartition(-size)[-size:]
     return best[promise[best] > 0]

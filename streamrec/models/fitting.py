@@ -8,10 +8,10 @@ from streamrec.models.signals import BOOSTS, SIGNALS
 from streamrec.models.state import Array
 from streamrec.models.weights import SITUATIONS, Weights
 
-RIVALS = 80
+RIVALS = 127
 _KEPT = 4000
-_LEAST_SAMPLES = 100
-_SAMPLES_PER_STEP, _SAMPLES_IN_STEP = 6, 96
+_LEAST_SAMPLES = 60
+_SAMPLES_PER_STEP, _SAMPLES_IN_STEP = 4, 80
 _RATE = 0.07
 # An item counts as half ahead of the target when level with it. This is the width of that edge,
 # in log score.
