@@ -18,7 +18,7 @@ _TWO_LENGTHS = struct.Struct("<II")
 
 # A count cell is an item's number in 24 bits above a signed count in 8.
 CELL = np.dtype("<u4")
-MOST_ITEMS = 1 << 24
+MOST_ITEMS = 16_000_000
 _LARGEST_COUNT = 127
 
 # An entry of the change list is a version, then codes: a `Kind` or one of these, above a number.

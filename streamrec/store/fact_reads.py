@@ -8,7 +8,7 @@ import numpy as np
 from streamrec.models.state import Array, Visitor
 from streamrec.models.ties import id_hashes, pair_hash
 from streamrec.models.timepop import needed_overlap
-from streamrec.store import codec
+from streamrec.store import codec, count_rows
 from streamrec.store.connection import Client, call
 from streamrec.store.keys import numbered
 
@@ -24,7 +24,7 @@ def cooccurrences(state: "StoredState", item: str, others: Sequence[str]) -> lis
     known = [number, *{other for other in numbers if other is not None} - {number}]
     values = state.fetch(numbered(state.keys.counts, known))
     (partners, counts), *theirs = (
-        codec.decode_cells(np.frombuffer(value or b"", codec.CELL)) for value in values
+        codec.decode_cells(np.frombuffer(row, codec.CELL)) for row in count_rows.unpacked(values)
     )
     shared: dict[int | None, int] = {
         other: int(counts[partners == other].sum() + its_counts[its_partners == number].sum())

@@ -13,21 +13,23 @@ from streamrec.engine.ragged import Ragged, batches
 from streamrec.engine.table import Rows
 from streamrec.errors import StreamrecError
 from streamrec.models.state import Kind
-from streamrec.store import codec
+from streamrec.store import codec, count_rows
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, values_of
 from streamrec.store.keys import GenerationKeys, named, numbered
 
 # A value is compacted once it is twice what it needs to be, and this many bytes more.
-_SLACK = 4096
+_SLACK = 1024
+# The counts of so few items are too small to be worth compressing.
+_SMALL_CATALOGUE = 8000
 _BYTES_AT_ONCE = 4_000_000
 
 
 class FactWrites:
     def __init__(self, client: Client, keys: GenerationKeys, facts: Facts) -> None:
         self._client, self._keys, self._facts = client, keys, facts
-        # The bytes in each count row when it was last compacted.
-        self._compacted = np.zeros(0, np.int64)
+        # The length of each count row once it has twice the cells that its last compaction left.
+        self._doubled = np.zeros(0, np.int64)
         # The entries in each stored timeline that no longer stand.
         self._obsolete = np.zeros(0, np.int64)
 
@@ -83,12 +85,12 @@ class FactWrites:
             self._name(commit, users[:0], part)
             yield commit
         yield from self._timelines(items)
-        self._compacted = np.zeros(facts.item_numbers, np.int64)
+        self._doubled = np.zeros(facts.item_numbers, np.int64)
         windows = facts.windows.get(users)
         none = Ragged.empty(users, 0, np.int64)
         change = WindowChange(none, windows, none)
         for cells in count_changes(change, facts.owned_items, one_sided=True):
-            yield self._rewrite_counts(cells)
+            yield self._rewrite_counts(cells, facts.item_numbers)
 
     def _name(self, commit: Commit, users: Array, items: Array) -> None:
         facts, keys = self._facts, self._keys
@@ -151,24 +153,27 @@ class FactWrites:
             yield commit
 
     def _compactions(self, items: Array, lengths: Array, item_numbers: int) -> Iterator[Commit]:
-        self._compacted = grown(self._compacted, item_numbers)
+        self._doubled = grown(self._doubled, item_numbers)
         # There are no lengths if the commit's first reply was lost.
-        bloated = (lengths > 2 * self._compacted[items[: len(lengths)]] + _SLACK).nonzero()[0]
+        bloated = (lengths > self._doubled[items[: len(lengths)]] + _SLACK).nonzero()[0]
         for part in batches(bloated, lengths[bloated], _BYTES_AT_ONCE):
             yield self._compact_counts(items[part], item_numbers)
 
     def _compact_counts(self, items: Array, item_numbers: int) -> Commit:
         """The engine holds only the sums of pairs, so the cells are read back to be folded."""
         values = values_of(self._client, numbered(self._keys.counts, items.tolist()))
-        cells, offsets = codec.join(values, codec.CELL)
+        cells, offsets = codec.join(count_rows.unpacked(values), codec.CELL)
         table = Rows(offsets[:-1], np.diff(offsets), *codec.decode_cells(cells))
         fold(table, np.arange(len(items)), item_numbers)
-        return self._rewrite_counts(table.get(np.arange(len(items)))._replace(rows=items))
+        return self._rewrite_counts(
+            table.get(np.arange(len(items)))._replace(rows=items), item_numbers
+        )
 
-    def _rewrite_counts(self, cells: Ragged) -> Commit:
-        commit, values = Commit(), _encoded(cells)
+    def _rewrite_counts(self, cells: Ragged, item_numbers: int) -> Commit:
+        commit, plain = Commit(), _encoded(cells)
+        values = count_rows.packed(plain) if item_numbers > _SMALL_CATALOGUE else plain
         commit.set(numbered(self._keys.counts, cells.rows.tolist()), values)
-        self._compacted[cells.rows] = list(map(len, values))
+        self._doubled[cells.rows] = np.add(list(map(len, values)), list(map(len, plain)))
         return commit
 
 

@@ -14,7 +14,7 @@ from streamrec.errors import Damaged, StreamrecError
 from streamrec.models.shards import Shard
 from streamrec.models.state import TRANSITION_KINDS, Kind
 from streamrec.progress import progress
-from streamrec.store import codec
+from streamrec.store import codec, count_rows
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, fields_of, values_of
 from streamrec.store.head import GenerationGone, Head, read_head, read_heads, read_settings
@@ -123,7 +123,7 @@ class _Comparison:
             right = facts.counts.get(part)
             np.add.at(balance, right.owners(), hashes[right.keys] * right.values.astype(np.uint64))
             stored = values_of(self._client, numbered(self._keys.counts, part.tolist()))
-            cells, offsets = codec.join(stored, codec.CELL)
+            cells, offsets = codec.join(count_rows.unpacked(stored), codec.CELL)
             rows, (columns, counts) = part.repeat(np.diff(offsets)), codec.decode_cells(cells)
             if columns.max(initial=0) >= facts.item_numbers:
                 return len(part)

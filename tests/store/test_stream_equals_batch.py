@@ -103,8 +103,11 @@ def test_expiry(client, namespace, seed, caps):
 
 
 @pytest.mark.parametrize("settings", [{"pknn.k": 5}, {"pknn.k": 9, "pknn.q": 0.4, "pknn.a": 1}])
-def test_large_counts_and_compacted_values(client, namespace, settings):
+def test_large_counts_and_compacted_values(client, namespace, settings, monkeypatch):
     """Counts beyond one cell and beyond the exact part of the grid of bounds."""
+    if "pknn.q" in settings:
+        monkeypatch.setattr("streamrec.store.fact_writes._SMALL_CATALOGUE", 0)
+        monkeypatch.setattr("streamrec.store.count_rows._WORTH_PACKING", 40)
     rng = random.Random(0)
     events = [
         (f"u{rng.randrange(400)}", f"i{int(25 * rng.random() ** 2)}", START + n * DAY // 100)
@@ -117,4 +120,6 @@ def test_large_counts_and_compacted_values(client, namespace, settings):
         writer.settle()
     reference = Reference(events, writer.engine.settings)
     assert reference.shared("i0", "i1") > 127
+    rows = client.mget(client.keys(f"{namespace}:*:c:*"))
+    assert any(row.startswith(b"\x28\xb5\x2f\xfd") for row in rows) == ("pknn.q" in settings)
     assert_equals_reference(client, namespace, reference)

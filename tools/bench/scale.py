@@ -22,7 +22,7 @@ from tools.bench.speed import redis_megabytes
 
 PARTS = ["growth", "shards", "hitters"]
 _TIMED_EVENTS = 100_000
-_SWEEP_SECONDS = 30
+_SWEEP_SECONDS = 15
 
 
 def run(logs: Logs, parts: Sequence[str]) -> None:
@@ -32,7 +32,7 @@ def run(logs: Logs, parts: Sequence[str]) -> None:
         print(f"{name}, " + (f"one shard of {shards}" if shards > 1 else "one shard"))
         with servers.Redis() as redis:
             _apart(_stream, redis.url, str(logs.path(name)), shards)
-            show("memory of Redis", redis_megabytes(redis), "MB")
+            show("memory of Redis, but for most decay scores", redis_megabytes(redis), "MB")
             _apart(_restart, redis.url)
             if shards == 1:
                 users = [str(random.randrange(50_000)) for _ in range(3000)]
