@@ -11,6 +11,7 @@ import numpy as np
 
 from streamrec.engine.histories import WindowChange
 from streamrec.engine.jit import Array, grown, helper, kernel, scratch
+from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import Ragged, batches, group, offsets_of
 from streamrec.engine.table import Rows, Table
 
@@ -60,6 +61,8 @@ def _sum_runs(runs: Runs, first: Array, last: Array, cells: Ragged, sums: Array)
         if listed == len(sums):
             for item in range(len(sums)):
                 touched[item] = item
+        # An item does not pair with itself.
+        sums[cells.rows[n]] = 0
         touched_items = touched[:listed]
         cells.offsets[n + 1] = _drain(
             sums, touched_items, cells.keys, cells.values, cells.offsets[n]
@@ -96,11 +99,14 @@ def count_changes(change: WindowChange, owned: Array, *, one_sided: bool) -> Ite
     runs = Runs(runs.items, runs.starts[order], runs.ends[order], runs.signs[order])
     lengths = offsets_of(runs.ends - runs.starts)
     most = np.minimum(lengths[offsets[1:]] - lengths[offsets[:-1]], len(owned))
-    for part in batches(np.arange(len(rows)), most, _CELLS_AT_ONCE):
+
+    def summed(part: Array) -> Ragged:
         cells = Ragged.empty(rows[part], int(most[part].sum()), np.int32)
         sums = scratch("sums", len(owned), np.int32)
         _sum_runs(runs, offsets[part], offsets[part + 1], cells, sums)
-        yield cells.trimmed()
+        return cells.trimmed()
+
+    return in_parallel(summed, batches(np.arange(len(rows)), most, _CELLS_AT_ONCE))
 
 
 def _runs(change: WindowChange, one_sided: bool) -> tuple[Array, Runs]:
@@ -110,13 +116,12 @@ def _runs(change: WindowChange, one_sided: bool) -> tuple[Array, Runs]:
     base = len(kept.keys)
     for moved, sign in ((change.gained, 1), (change.lost, -1)):
         sizes, bounds = moved.sizes, moved.offsets + base
-        own = np.arange(base, bounds[-1])
-        terms.append((moved.keys, *_spread(kept.offsets, sizes), sign))
         starts, ends = _spread(bounds, sizes)
-        terms.append((moved.keys, starts, own, sign))
-        if not one_sided and len(own):
-            terms.append((moved.keys, own + 1, ends, sign))
-            terms.append((kept.keys, *_spread(bounds, kept.sizes), sign))
+        terms.append((moved.keys, starts, np.arange(base, bounds[-1]) if one_sided else ends, sign))
+        if len(kept.keys) and len(moved.keys):
+            terms.append((moved.keys, *_spread(kept.offsets, sizes), sign))
+            if not one_sided:
+                terms.append((kept.keys, *_spread(bounds, kept.sizes), sign))
         base = bounds[-1]
     *columns, signs = zip(*terms, strict=True)
     rows, starts, ends = map(np.concatenate, columns)

@@ -13,8 +13,9 @@ from streamrec.engine.decay import LANES, Decay
 from streamrec.engine.drift import Drift
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.jit import Array, grown
-from streamrec.engine.jobs import Computed, Job, in_parallel
+from streamrec.engine.jobs import Computed, Job
 from streamrec.engine.neighbours import Neighbours
+from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import batches
 from streamrec.engine.transitions import transition_rows
 from streamrec.models.settings import ModelSettings

@@ -1,22 +1,16 @@
 """One kind of derived row as a job: what is stale, what it costs, and its share of the time."""
 
-import os
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from streamrec.engine.drift import Drift
 from streamrec.engine.jit import Array
+from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import Ragged, batches
 from streamrec.models.state import Kind
 
-T = TypeVar("T")
 Computed = list[tuple[Kind, Ragged]]
-
-_THREADS = min(os.cpu_count() or 1, 8)
 
 
 @dataclass
@@ -59,18 +53,3 @@ class Job:
         for part, computed in zip(parts, in_parallel(self.compute, parts), strict=True):
             self.drift.refreshed(part)
             yield computed
-
-
-def in_parallel(work: Callable[[Array], T], parts: list[Array]) -> Iterator[T]:
-    """Results in order. Only a few run ahead, so that memory stays bounded."""
-    if len(parts) < 2:
-        yield from map(work, parts)
-        return
-    with ThreadPoolExecutor(_THREADS) as pool:
-        running: deque[Future[T]] = deque()
-        for part in parts:
-            running.append(pool.submit(work, part))
-            if len(running) > 2 * _THREADS:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamrec.engine.ids import Ids
 from streamrec.engine.jit import Array
-from streamrec.engine.ragged import Ragged
+from streamrec.engine.ragged import Ragged, group
 from streamrec.events.batch import EventBatch
 from streamrec.models.ties import pair_hash
 
@@ -72,8 +72,18 @@ def intern(batch: EventBatch, users: Ids, items: Ids) -> Events:
 
 def time_order(events: Events, users: Ids, items: Ids) -> Array:
     """The order of events everywhere: by time, and equal times by the hash of user and item."""
-    by_hash = pair_hash(users.hashes[events.users], items.hashes[events.items]).argsort()
-    return by_hash[events.times[by_hash].argsort(kind="stable")]
+    order = events.times.argsort()
+    times = events.times[order]
+    level = np.zeros(len(order) + 1, np.bool_)
+    np.equal(times[1:], times[:-1], out=level[1:-1])
+    places = (level[1:] | level[:-1]).nonzero()[0]
+    tied = order[places]
+    by_hash = pair_hash(
+        users.hashes[events.users[tied]], items.hashes[events.items[tied]]
+    ).argsort()
+    # Sorting the number of each run of equal times, instead of the time, fits in one integer.
+    order[places] = tied[by_hash[group((~level[places]).cumsum()[by_hash])[2]]]
+    return order
 
 
 def _without_gaps(ids: Ids, numbers: Array) -> tuple[Ids, Array]:
