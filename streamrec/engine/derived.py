@@ -121,6 +121,8 @@ class Derived:
         """Rows for new items, which must be there as soon as a history mentions them."""
         if not len(items):
             return Refreshed()
+        # Without thresholds, new items would all be each other's neighbours.
+        self.neighbours.find_thresholds(items)
         return Refreshed(self._neighbour_rows(items) + self._transitions.run(items), items)
 
     def settle(self) -> Iterator[Refreshed]:

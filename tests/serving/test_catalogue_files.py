@@ -50,7 +50,7 @@ def test_each_form_gives_the_same_changes(read, form):
 @pytest.mark.parametrize("categories", [("'Camp|Sale'", "''"), ("['Camp', 'Sale']", "[]")])
 def test_parquet(tmp_path, categories):
     rows = "('007', 'Tent, café', {}, false), ('8', '1984', {}, true)".format(*categories)
-    table = duckdb.sql(f"FROM (VALUES {rows}) AS t(item, title, categories, hidden)")
+    table = duckdb.connect().sql(f"FROM (VALUES {rows}) AS t(item, title, categories, hidden)")
     table.write_parquet(str(tmp_path / "items.parquet"))
     assert read_catalogue(tmp_path / "items.parquet") == EXPECTED
 
