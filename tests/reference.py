@@ -22,9 +22,9 @@ def tie(one, other, role="user"):
     return int(pair_hash(id_hashes([one], role), id_hashes([other], "item"))[0])
 
 
-def best(scores, count):
-    """The highest scores; equal ones go by the item's hash."""
-    order = sorted(scores, key=lambda item: (-scores[item], int(id_hashes([item], "item")[0])))
+def best(scores, count, role="item"):
+    """The highest scores; equal ones go by the id's hash."""
+    order = sorted(scores, key=lambda item: (-scores[item], int(id_hashes([item], role)[0])))
     return {item: scores[item] for item in order[:count]}
 
 
@@ -130,9 +130,10 @@ class Reference:
         charts |= {name: self.trend(name) for name in TIME_CONSTANTS}
         signals = {f"trending_{name}": charts[name] for name in TIME_CONSTANTS}
         signals |= {"popular": charts["popular"], "timepop": self.timepop(user)}
+        signals["lookalike"] = self.lookalike(user)
         step, depth = self.settings.next.decay, min(self.settings.next.steps, 12)
         for name, decay in (("pknn", 1), ("recent", 0.8), ("recent_last", 0.4)):
-            signals[name] = stepped(map(self.neighbour_row, history[:30]), decay)
+            signals[name] = stepped(map(self.neighbour_row, history[:12]), decay)
         for way, far, near in (
             ("next", step, 0.3),
             ("previous", step, 0.3),
@@ -151,17 +152,47 @@ class Reference:
             scores = {i: s * (1 + charts[chart][i] / offset) ** power for i, s in scores.items()}
         return self.unseen(user, scores)
 
+    def lookalike(self, user):
+        history = self.history[user][::-1]
+        times = [max(self.times[user][item]) for item in history]
+        hers = {
+            item: int(2**16 * 0.85 ** times.index(time) / (1 + (times[0] - time) / 1.8e9) ** 0.3)
+            + (time < times[0])
+            for item, time in zip(history[:20], times, strict=False)
+        }
+        near, room = {}, 800
+        for anchor in history[:8]:
+            others = self._timeline(anchor)[::-1][: min(400, room)]
+            room -= len(others)
+            for other in set(others) - set(near) - {user}:
+                order = self._sequence(other)
+                away = {item: abs(n - order.index(anchor)) for n, item in enumerate(order)}
+                near[other] = {item: steps for item, steps in away.items() if steps <= 20}
+        likeness = {other: sum(hers.get(item, 0) for item in near[other]) for other in near}
+        sums = Counter()
+        for other, like in best(likeness, 40, "user").items():
+            sums.update({i: like * round(2**16 * 0.88**steps) for i, steps in near[other].items()})
+        return best(self.unseen(user, sums), 30)
+
+    def _timeline(self, item):
+        return sorted(
+            self.owners[item], key=lambda user: (self.window[user][item], tie(user, item))
+        )
+
+    def _sequence(self, user):
+        return sorted(
+            self.window[user], key=lambda item: (self.window[user][item], tie(user, item))
+        )
+
     def neighbour_row(self, source):
         rows = self.neighbours.items()
         return {target: -math.log(1 - row[source]) for target, row in rows if source in row}
 
     def _transitions(self, source, way):
         settings, sums = self.settings.next, Counter()
-        users = sorted(self.owners[source], key=lambda u: (self.window[u][source], tie(u, source)))
-        users = users[-settings.max_users :]
+        users = self._timeline(source)[-settings.max_users :]
         for user in users:
-            window = self.window[user]
-            order = sorted(window, key=lambda item: (window[item], tie(user, item)))
+            window, order = self.window[user], self._sequence(user)
             for place, item in enumerate(order):
                 steps = (place - order.index(source)) * (-1 if way == "previous" else 1)
                 if way == "together" and 0 < abs(steps) <= settings.steps:

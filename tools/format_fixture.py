@@ -6,6 +6,7 @@ Run it for a new format only. Once a format is released, its fixture stays as it
 import json
 from pathlib import Path
 
+from streamrec.models.weights import STARTING_WEIGHTS
 from streamrec.store.backup import back_up
 from streamrec.store.backup_file import write_backup
 from streamrec.store.connection import connect
@@ -38,7 +39,8 @@ def write_lines(name, rows):
 
 def fill(client):
     """Partly streamed, so that it has appended values too."""
-    support.fill(client, NAMESPACE, events=support.EVENTS[:100], shards=2)
+    pinned = {"blend.weights": STARTING_WEIGHTS}
+    support.fill(client, NAMESPACE, events=support.EVENTS[:100], shards=2, **pinned)
     with owning_all(client, NAMESPACE, {}) as writers:
         for writer in writers:
             writer.load()

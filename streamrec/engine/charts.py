@@ -5,8 +5,9 @@ import numpy as np
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.ragged import Ragged, offsets_of
+from streamrec.models.rows import best_first
 from streamrec.models.signals import TIME_CONSTANTS
-from streamrec.models.state import POPULAR_KEPT, best_first
+from streamrec.models.state import POPULAR_KEPT
 from streamrec.models.ties import tie_rank
 
 _TIME_CONSTANTS = np.array(list(TIME_CONSTANTS.values()), np.float64)

@@ -14,14 +14,17 @@ from streamrec.engine.drift import Drift
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.jobs import Computed, Job
+from streamrec.engine.lookalikes import lookalike_costs, lookalike_rows
 from streamrec.engine.neighbours import Neighbours
 from streamrec.engine.parallel import in_parallel
-from streamrec.engine.ragged import batches
+from streamrec.engine.ragged import Ragged, batches
 from streamrec.engine.transitions import transition_rows
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Kind
 
 _CHARTS_SHARE = 0.03
+# For the lookalike rows of one commit: about 2 ms.
+_CANDIDATES_AT_ONCE = 30_000
 _CELLS_AT_ONCE, _STEPS_AT_ONCE = 1_500_000, 3_000_000
 
 
@@ -45,7 +48,7 @@ class Derived:
         self._neighbours = Job(self._neighbour_rows, self._cells, 0.6, 5e7, 0, _CELLS_AT_ONCE)
         self._transitions = Job(self._transition_rows, self._steps, 0.3, 5e7, 0, _STEPS_AT_ONCE)
         by_activity = Drift(lambda users: ~facts.last_times[users])
-        self._decay = Job(self._decay_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
+        self._decay = Job(self._user_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
         self._jobs = {
             "neighbours": self._neighbours,
             "transitions": self._transitions,
@@ -117,13 +120,20 @@ class Derived:
             refreshed.rows += job.run_for(seconds, prepare)
         return refreshed
 
-    def first_rows(self, items: Array) -> Refreshed:
-        """Rows for new items, which must be there as soon as a history mentions them."""
-        if not len(items):
-            return Refreshed()
-        # Without thresholds, new items would all be each other's neighbours.
-        self.neighbours.find_thresholds(items)
-        return Refreshed(self._neighbour_rows(items) + self._transitions.run(items), items)
+    def at_once(self, changes: FactChanges, new_items: Array, *, hurried: bool) -> Refreshed:
+        """The rows that go with an update: those of new items, and its users' lookalike rows."""
+        facts, histories = self._facts, changes.histories
+        acting = histories.select(self._owns(histories.rows))
+        # A lookalike row of her former history would mislead, so it goes if there is no time.
+        in_time = lookalike_costs(facts, acting).cumsum() <= _CANDIDATES_AT_ONCE * (not hurried)
+        own = lookalike_rows(facts, acting.select(in_time))
+        offsets = np.append(own.offsets, np.full(np.count_nonzero(~in_time), len(own.keys)))
+        rows: Computed = [(Kind.LOOKALIKE, Ragged(acting.rows, offsets, own.keys, own.values))]
+        if len(new_items):
+            # Without thresholds, new items would all be each other's neighbours.
+            self.neighbours.find_thresholds(new_items)
+            rows += self._neighbour_rows(new_items) + self._transitions.run(new_items)
+        return Refreshed(rows, new_items)
 
     def settle(self) -> Iterator[Refreshed]:
         """Everything that is stale, in parts, computed on all cores."""
@@ -187,7 +197,11 @@ class Derived:
             self._facts, self._settings.next, items[self._facts.owned_items[items]]
         )
 
-    def _decay_rows(self, users: Array) -> Computed:
+    def _user_rows(self, users: Array) -> Computed:
+        facts, users = self._facts, users[self._owns(users)]
+        lookalike = lookalike_rows(facts, facts.histories(users))
+        return [(Kind.DECAY, self.decay.rows(users)), (Kind.LOOKALIKE, lookalike)]
+
+    def _owns(self, users: Array) -> Array:
         facts = self._facts
-        wanted = (facts.history_sizes[users] > 0) & facts.shard.owns(facts.users.hashes[users])
-        return [(Kind.DECAY, self.decay.rows(users[wanted]))]
+        return (facts.history_sizes[users] > 0) & facts.shard.owns(facts.users.hashes[users])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streamrec.engine.jit import Array, grown
-from streamrec.models.state import distinct
+from streamrec.models.rows import distinct
 
 # A row that has moved by this share of itself goes ahead of the sweep.
 _URGENT = 0.05

@@ -11,7 +11,7 @@ from streamrec.engine.jit import Array, grown
 from streamrec.engine.log import NO_EVENTS, Events, time_order
 from streamrec.engine.ragged import Ragged, group
 from streamrec.engine.table import Table
-from streamrec.engine.timed import TimedTable
+from streamrec.engine.timed import Sequences, TimedTable
 from streamrec.models.shards import Shard
 
 EARLIEST, LATEST = np.iinfo(np.int64).min, np.iinfo(np.int64).max
@@ -57,6 +57,11 @@ class Facts:
     @property
     def user_numbers(self) -> int:
         return len(self.users.names)
+
+    @property
+    def sequences(self) -> Sequences:
+        hashes = self.users.hashes, self.items.hashes
+        return Sequences(self.timelines.view, self.windows.view, *hashes)
 
     def update(self, add: Events, drop: Events = NO_EVENTS) -> FactChanges:
         """Adds events in any order, repeats and all, and drops others that it has."""

@@ -12,7 +12,15 @@ from streamrec.models import ties
 Array = NDArray[Any]
 
 # Without the GIL, a long kernel stops neither the lease's renewal nor Kafka's I/O thread.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+_KERNEL: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+kernel = numba.njit(**_KERNEL)
+# For sums that may be taken in any order, which lets them use vectors.
+loose_kernel = numba.njit(**_KERNEL, fastmath={"reassoc", "contract"})
 # For functions that only kernels call; leaving out the wrappers shortens compilation.
 helper = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 

@@ -31,6 +31,13 @@ class Ragged(NamedTuple):
     def sizes(self) -> Array:
         return self.offsets[1:] - self.offsets[:-1]
 
+    def packed(self, record: np.dtype) -> list[bytes]:
+        """Each row as records of a key and a value."""
+        table = np.empty(len(self.keys), record)
+        for name, column in zip(record.names or (), (self.keys, self.values), strict=True):
+            table[name] = column
+        return split(table, self.offsets)
+
     def owners(self) -> Array:
         """The row of each entry."""
         return self.rows.repeat(self.sizes)
@@ -47,6 +54,12 @@ class Ragged(NamedTuple):
         entries = chosen.repeat(sizes)
         offsets = offsets_of(sizes[chosen])
         return Ragged(self.rows[chosen], offsets, self.keys[entries], self.values[entries])
+
+
+def split(table: Array, offsets: Array) -> list[bytes]:
+    """One value for each stretch of records."""
+    data, bounds = table.tobytes(), (offsets * table.itemsize).tolist()
+    return list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
 
 
 def offsets_of(sizes: Array) -> Array:

@@ -1,5 +1,7 @@
 """Tables whose rows are in time order: a user's items, or an item's users."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamrec.engine.ids import Ids
@@ -8,6 +10,15 @@ from streamrec.engine.ragged import Ragged
 from streamrec.engine.table import Rows, Table
 
 _DROPPED = np.uint32(0xFFFFFFFF)
+
+
+class Sequences(NamedTuple):
+    """Who had each item, and what each user had, with the hashes that order equal times."""
+
+    timelines: Rows
+    windows: Rows
+    user_hashes: Array
+    item_hashes: Array
 
 
 @helper

@@ -12,8 +12,7 @@ from streamrec.engine.best import put_best
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, kernel, scratch
 from streamrec.engine.ragged import Ragged
-from streamrec.engine.table import Rows
-from streamrec.engine.timed import place_of
+from streamrec.engine.timed import Sequences, place_of
 from streamrec.events.batch import SECOND
 from streamrec.models.settings import NextSettings
 from streamrec.models.state import TRANSITION_KINDS, Kind
@@ -21,13 +20,6 @@ from streamrec.models.state import TRANSITION_KINDS, Kind
 _ONE = 1 << 32
 # Two items are together by this much for each step between them, and half as much at this gap.
 TOGETHER_DECAY, TOGETHER_GAP = 0.9, 1800.0 * SECOND
-
-
-class _Sequences(NamedTuple):
-    timelines: Rows
-    windows: Rows
-    user_hashes: Array
-    item_hashes: Array
 
 
 class _Recipe(NamedTuple):
@@ -39,7 +31,7 @@ class _Recipe(NamedTuple):
 
 
 @kernel
-def _fill(facts: _Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
+def _fill(facts: Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
     """Writes each source's best transitions, of each of `TRANSITION_KINDS`."""
     timelines, windows, user_hashes, item_hashes = facts
     step_weights, together_weights, shrink, keep, max_users = recipe
@@ -88,10 +80,7 @@ def transition_rows(
     )
     most = np.minimum(facts.timelines.size[sources] * 2 * settings.steps, settings.keep).sum()
     outs = tuple(Ragged.empty(sources, int(most), np.float32) for _ in TRANSITION_KINDS)
-    sequences = _Sequences(
-        facts.timelines.view, facts.windows.view, facts.users.hashes, facts.items.hashes
-    )
     # A fourth column keeps an item's sums within one cache line.
     sums = scratch("transitions", 4 * facts.item_numbers, np.int64).reshape(-1, 4)
-    _fill(sequences, recipe, outs, sums)
+    _fill(facts.sequences, recipe, outs, sums)
     return [(kind, rows.trimmed()) for kind, rows in zip(TRANSITION_KINDS, outs, strict=True)]

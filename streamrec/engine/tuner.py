@@ -6,18 +6,22 @@ import numpy as np
 
 from streamrec.engine.derived import Derived
 from streamrec.engine.facts import Facts
+from streamrec.engine.fitting import RIVALS, Fitter, Sample
+from streamrec.engine.histories import histories_and_windows
 from streamrec.engine.jit import Array
 from streamrec.engine.log import Events, time_order
+from streamrec.engine.ragged import Ragged, group
 from streamrec.engine.signal_table import signal_table
+from streamrec.engine.table import Rows, Table
 from streamrec.engine.view import LastingRows, SampleView
+from streamrec.engine.visitors import visitors_with
 from streamrec.models import blend, trending
-from streamrec.models.fitting import RIVALS, Fitter, Sample
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.models.signals import SIGNALS
-from streamrec.models.state import NO_ROW, Kind, Visitor
+from streamrec.models.state import Kind, Visitor
 from streamrec.models.ties import pair_hash
-from streamrec.models.weights import Weights, situation
+from streamrec.models.weights import STARTING_WEIGHTS, Weights, situation
 
 _ACCURACY_WINDOW = 2000
 _TINY = np.float32(1e-30)
@@ -32,6 +36,8 @@ class Tuner:
     ) -> None:
         self._facts, self._derived = facts, derived
         self.learned = learned
+        # Weights that an earlier release learned lack the newer signals.
+        learned.weights = STARTING_WEIGHTS | learned.weights
         self.seconds = 0.0  # of processor time, in all
         self.retune(settings)
         self._fitter = Fitter(Weights.from_names(learned.weights), facts.shard.of)
@@ -53,46 +59,32 @@ class Tuner:
         hashes = pair_hash(facts.users.hashes[events.users], facts.items.hashes[events.items])
         order = pair_hash(hashes, _SAMPLE_SALT).argsort()
         places = np.sort(order[facts.owned_items[events.items[order]]][:count])
-        visits = [(place, visit) for place in places if (visit := self._visit(events, place))]
-        if not visits or not facts.event_count:
+        places, histories = _histories_before(facts, events, places)
+        if not len(places) or not facts.event_count:
             return
         view = SampleView(facts, self._derived, self._settings, self.weights, self._lasting)
-        view.prepare([visit.newest(blend.NEWEST) for _, visit in visits])
-        users = np.unique(events.users[[place for place, _ in visits]])
-        users = users[facts.history_sizes[users] > 0]
-        decay = dict(zip(users.tolist(), view.rows(Kind.DECAY, users), strict=True))
+        nows = np.append(min(facts.now, events.times[0]), events.times)[places].tolist()
+        visitors = visitors_with(
+            facts, histories, nows, view.rows(Kind.DECAY, histories.rows.tolist())
+        )
+        view.prepare(np.concatenate([visitor.newest(blend.NEWEST) for visitor in visitors]))
         steps = self._fitter.steps
-        for place, visit in visits:
-            visitor = visit._replace(decay=decay.get(int(events.users[place]), NO_ROW))
-            self._score(view, visitor, int(events.items[place]))
+        for visitor, item in zip(visitors, events.items[places].tolist(), strict=True):
+            self._score(view, visitor, item)
         if self._fitter.steps > steps:
             self.learned.weights = self._fitter.weights.by_name()
             self.weights = Weights.from_names(self.learned.in_force(self._settings))
 
-    def _visit(self, events: Events, place: int) -> Visitor | None:
-        """The user just before that event, unless it is a repeat or older than her newest."""
-        facts, (user, item, when) = self._facts, (column[place] for column in events)
-        if when < facts.last_times[user]:
-            return None
-        earlier = (events.users[:place] == user).nonzero()[0]
-        had = np.concatenate([facts.histories(np.array([user])).keys, events.items[earlier]])
-        if item in had:
-            return None
-        if len(earlier):
-            had = had[np.sort(len(had) - 1 - np.unique(had[::-1], return_index=True)[1])]
-        last = events.times[earlier[-1]] if len(earlier) else facts.last_times[user]
-        now = events.times[place - 1] if place else min(facts.now, when)
-        return Visitor(had.astype(np.intp), idle=max(int(now) - int(last), 0))
-
     def _score(self, view: SampleView, visitor: Visitor, item: int) -> None:
-        items, signals, boosts = signal_table(view, visitor)
+        items, table = signal_table(view, visitor)
+        signals, boosts = table[: len(SIGNALS)], table[len(SIGNALS) :]
         shards = self._facts.shard.of
         if shards > 1:
             # A shard has neighbour rows for its own items alone, so only those compete. Rows that
             # sum to 1 over them are too heavy by the number of shards, and ranks too low.
             signals *= self._facts.owned_items[items]
             signals[: blend.NEIGHBOUR_SIGNALS] /= shards
-        now = situation(len(visitor.history), visitor.idle)
+        now = situation(visitor)
         weights, powers = self.weights.at(now)
         blended = weights.astype(np.float32) @ signals * np.exp(powers.astype(np.float32) @ boosts)
         (target,) = (items == item).nonzero()
@@ -105,7 +97,7 @@ class Tuner:
             # weights would learn to favour whatever the field leaves out.
             if target in field:
                 columns = np.concatenate([target, field[field != target]])
-                self._fitter.add(Sample(now, signals[:, columns], boosts[:, columns]))
+                self._fitter.add(Sample(now, table[:, columns]))
 
     def _measure(self, scores: list[Array], target: Array) -> None:
         learned, shards = self.learned, self._facts.shard.of
@@ -114,6 +106,25 @@ class Tuner:
         for name, values in zip(("blend", *_MEASURED, "trending"), scores, strict=True):
             before = learned.accuracy.get(name, 0.0)
             learned.accuracy[name] = before + share * (_gain(values, target, shards) - before)
+
+
+def _histories_before(facts: Facts, events: Events, places: Array) -> tuple[Array, Ragged]:
+    """Of these places in ordered events, those that are neither repeats nor late, and each one's
+    user with her history just before it."""
+    places = places[events.times[places] >= facts.last_times[events.users[places]]]
+    users, numbers = events.users[places], np.arange(len(places))
+    _, starts, order = group(events.users)
+    ends = order.argsort()[places]
+    starts = starts[starts.searchsorted(ends, "right") - 1]
+    batch = Rows(starts, ends - starts, events.items[order].astype(np.uint32), events.times[order])
+    had = Table(np.int64)
+    had.grow(len(places))
+    had.put(facts.histories(users)._replace(rows=numbers))
+    had.append(batch.get(numbers))
+    histories = histories_and_windows(had, numbers, 0, facts.item_numbers)[0]
+    repeats = histories.owners()[histories.keys == events.items[places].repeat(histories.sizes)]
+    new = ~np.isin(numbers, repeats)
+    return places[new], histories._replace(rows=users).select(new)
 
 
 def _gain(values: Array, target: Array, shards: int) -> float:

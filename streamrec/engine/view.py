@@ -1,8 +1,6 @@
 """The engine's state as the models read it, for scoring without a store."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +9,10 @@ from streamrec.engine.derived import Derived
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged
-from streamrec.models.blend import NEWEST_FOR_TRANSITIONS
+from streamrec.engine.visitors import visitors_with
+from streamrec.models.rows import ENTRY, NO_ITEMS, Row
 from streamrec.models.settings import ModelSettings
-from streamrec.models.state import ITEM_KINDS, NO_ROW, Kind, Row, State, Visitor
+from streamrec.models.state import ITEM_KINDS, Kind, State, Visitor
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 
@@ -23,12 +22,6 @@ if TYPE_CHECKING:
 # Rows of items with fewer users are cheap to compute, and change much with each user.
 _WORTH_KEEPING = 40
 _MOST_KEPT = 5000
-
-
-def split_rows(rows: Ragged) -> list[Row]:
-    items, weights = rows.keys.astype(np.intp), rows.values.astype(np.float64)
-    bounds = pairwise(rows.offsets.tolist())
-    return [Row.of(items[start:end], weights[start:end]) for start, end in bounds]
 
 
 class _View(State):
@@ -41,14 +34,14 @@ class _View(State):
         self.user_count = facts.user_count
         self._rows: dict[Kind, dict[int, Row]] = {kind: {} for kind in Kind}
 
-    def rows(self, kind: Kind, numbers: Array) -> list[Row]:
+    def rows(self, kind: Kind, numbers: list[int]) -> list[Row]:
         """Asking for many rows at once is faster than one by one, most of all for decay scores."""
-        known, wanted = self._rows[kind], numbers.tolist()
+        known = self._rows[kind]
         try:
-            return list(map(known.__getitem__, wanted))
+            return list(map(known.__getitem__, numbers))
         except KeyError:
-            self._compute(kind, np.array(sorted(set(wanted).difference(known)), np.int64))
-            return list(map(known.__getitem__, wanted))
+            self._compute(kind, np.array(sorted(set(numbers).difference(known)), np.int64))
+            return list(map(known.__getitem__, numbers))
 
     def popularity(self, items: Array) -> Array:
         return self._popularity[items]
@@ -77,7 +70,7 @@ class _View(State):
                     self._keep(each, rows)
 
     def _keep(self, kind: Kind, rows: Ragged) -> None:
-        self._rows[kind].update(zip(rows.rows.tolist(), split_rows(rows), strict=True))
+        self._rows[kind].update(zip(rows.rows.tolist(), rows.packed(ENTRY), strict=True))
 
 
 class EngineView(_View):
@@ -89,15 +82,13 @@ class EngineView(_View):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine.facts, engine.derived, engine.settings, engine.tuner.weights)
 
-    def visitor(self, user: int | None, *, with_decay: bool = True) -> Visitor:
+    def visitor(self, user: int | None, *, with_own_rows: bool = True) -> Visitor:
         """The user of that number, or an unknown one."""
-        numbers = np.array([] if user is None else [user], np.int64)
-        history = self._facts.histories(numbers)
-        if not len(history.keys):
-            return Visitor(history.keys.astype(np.intp))
-        decay = self.rows(Kind.DECAY, numbers)[0] if with_decay else NO_ROW
-        idle = self._facts.now - int(history.values[-1])
-        return Visitor(history.keys.astype(np.intp), decay, idle)
+        if user is None:
+            return Visitor(NO_ITEMS)
+        facts = self._facts
+        decay = self.rows(Kind.DECAY, [user]) if with_own_rows else None
+        return visitors_with(facts, facts.histories(np.array([user])), [facts.now], decay)[0]
 
 
 class LastingRows:
@@ -142,10 +133,8 @@ class SampleView(_View):
         self._lasting = lasting
         self._rows.update(lasting.rows)
 
-    def prepare(self, histories: Sequence[Array]) -> None:
-        """Computes the rows for these items, newest first, all at once."""
-        items = np.unique(np.concatenate(histories))
+    def prepare(self, items: Array) -> None:
+        """Computes the rows of these items all at once."""
+        items = np.unique(items)
         self._lasting.renew(items)
-        self.rows(Kind.NEIGHBOURS, items)
-        newest = [history[:NEWEST_FOR_TRANSITIONS] for history in histories]
-        self.rows(Kind.FORWARD, np.concatenate(newest))
+        self.item_rows(items.tolist())

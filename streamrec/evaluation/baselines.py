@@ -14,7 +14,7 @@ from scipy import linalg, sparse
 from streamrec.errors import SettingsError
 from streamrec.evaluation.fitted import Interactions
 from streamrec.events.batch import DAY
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]

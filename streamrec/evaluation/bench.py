@@ -15,8 +15,8 @@ from streamrec.evaluation.metrics import Truth, accuracy
 from streamrec.evaluation.results import Evaluation
 from streamrec.evaluation.splits import Parts, Relevance
 from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
+from streamrec.models.rows import Array
 from streamrec.models.settings import ModelSettings
-from streamrec.models.state import Array
 from streamrec.settings import override
 
 _SAMPLE = 6000

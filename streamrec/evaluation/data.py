@@ -16,7 +16,7 @@ from streamrec.errors import InputError
 from streamrec.events.batch import EventBatch
 from streamrec.events.logs import read_frame, read_logs
 from streamrec.events.settings import InputSettings
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 from streamrec.progress import counted
 
 # A path, several paths, or a pandas or Polars frame.

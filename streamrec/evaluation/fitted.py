@@ -12,7 +12,7 @@ from streamrec.engine.jit import kernel
 from streamrec.errors import SettingsError
 from streamrec.evaluation.data import Dataset
 from streamrec.evaluation.frozen import NO_ITEM, Requests, empty_lists
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 from streamrec.models.ties import tie_rank
 
 _SCORES_AT_ONCE = 1 << 22

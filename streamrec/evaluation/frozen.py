@@ -9,11 +9,14 @@ import numpy as np
 from streamrec.engine.jit import kernel
 from streamrec.engine.ragged import Ragged, offsets_of
 from streamrec.engine.table import Rows
-from streamrec.engine.view import EngineView, split_rows
+from streamrec.engine.view import EngineView
+from streamrec.engine.visitors import visitors_with
+from streamrec.evaluation.data import Dataset
 from streamrec.evaluation.learner import Learner
 from streamrec.models.registry import model_named
+from streamrec.models.rows import ENTRY, NO_ITEMS, Array, Scores, all_items
 from streamrec.models.settings import duration
-from streamrec.models.state import ITEM_KINDS, NO_ITEMS, NO_ROW, Array, Kind, Row, Scores, Visitor
+from streamrec.models.state import ITEM_KINDS, Kind, Visitor
 from streamrec.serving.ranking import Filter, rank
 
 # Fills the places of a list for which no item was left.
@@ -43,11 +46,11 @@ def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n:
     view = _View(learner, np.concatenate(histories))
     # One user's requests follow each other, so that each sum can build on the last.
     order = requests.users.argsort(kind="stable")
-    needs_decay = any(model_named(model).needs_decay for model in models)
+    needs_own_rows = any(model_named(model).needs_own_rows for model in models)
     lists = empty_lists(len(models), len(order), n)
     for start in range(0, len(order), _VISITORS_AT_ONCE):
         part = order[start : start + _VISITORS_AT_ONCE]
-        visitors = _visitors(learner, requests.take(part), needs_decay)
+        visitors = _visitors(learner, requests.take(part), needs_own_rows)
         for at, visitor in zip(part.tolist(), visitors, strict=True):
             for row, model in enumerate(models):
                 items = rank(view, visitor, model, n, Filter(visitor.history)).items
@@ -55,23 +58,19 @@ def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n:
     return lists
 
 
-def _visitors(learner: Learner, requests: Requests, with_decay: bool) -> list[Visitor]:
+def _visitors(learner: Learner, requests: Requests, with_own_rows: bool) -> list[Visitor]:
     settings, data = learner.engine.settings, learner.data
     retain = duration(settings.retain) if settings.retain else 0
     asked = list(zip(requests.users.tolist(), requests.places.tolist(), strict=True))
-    histories = [data.history(user, place, retain) for user, place in asked]
-    decay = [NO_ROW] * len(asked)
-    if with_decay:
-        due = _decay_due(requests.users, np.array(list(map(len, histories))))
-        rows = _decay_rows(learner, [data.places_of(*asked[at], retain) for at in due.nonzero()[0]])
+    histories = _events_at(data, [data.history(user, place, retain) for user, place in asked])
+    decay = None
+    if with_own_rows:
+        due = _decay_due(requests.users, histories.sizes)
+        had = _events_at(data, [data.places_of(*asked[at], retain) for at in due.nonzero()[0]])
+        rows = learner.engine.derived.decay.rows_after(had).packed(ENTRY)
         decay = [rows[at] for at in due.cumsum() - 1]
-    times = data.events.times
-    return [
-        Visitor(data.events.items[history], row, int(times[place - 1] - times[history[-1]]))
-        if len(history)
-        else Visitor(NO_ITEMS)
-        for (_, place), history, row in zip(asked, histories, decay, strict=True)
-    ]
+    nows = data.events.times[requests.places - 1].tolist()
+    return visitors_with(learner.engine.facts, histories._replace(rows=requests.users), nows, decay)
 
 
 def _decay_due(users: Array, lengths: Array) -> Array:
@@ -80,11 +79,10 @@ def _decay_due(users: Array, lengths: Array) -> Array:
     return np.append(True, (np.diff(users) != 0) | (np.diff(steps) != 0))
 
 
-def _decay_rows(learner: Learner, places: list[Array]) -> list[Row]:
-    _, items, times = learner.data.events.take(np.concatenate(places))
-    offsets = offsets_of(np.array(list(map(len, places))))
-    events = Ragged(np.arange(len(places)), offsets, items.astype(np.uint32), times)
-    return split_rows(learner.engine.derived.decay.rows_after(events))
+def _events_at(data: Dataset, places: list[Array]) -> Ragged:
+    offsets, joined = offsets_of(np.array(list(map(len, places)))), np.concatenate(places)
+    items, times = data.events.items[joined].astype(np.uint32), data.events.times[joined]
+    return Ragged(np.arange(len(places)), offsets, items, times)
 
 
 @kernel
@@ -104,7 +102,6 @@ class _View(EngineView):
         super().__init__(learner.engine)
         items = learner.data.events.items[places]
         self._expected, self._arriving = np.unique(items), items[places >= learner.learned]
-        self._everything = np.arange(self.size)
         self._summed, self._sums = NO_ITEMS, np.zeros(self.size)
 
     def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> Scores:
@@ -116,7 +113,7 @@ class _View(EngineView):
             self._sums[:] = 0
             _add_rows(self._packed, numbers[::-1].copy(), self._sums)
         self._summed = numbers
-        return Scores(self._everything, self._sums.copy())
+        return Scores(all_items(self.size), self._sums.copy())
 
     @cached_property
     def _packed(self) -> Rows:

@@ -5,7 +5,7 @@ from streamrec.engine.log import Log
 from streamrec.evaluation.data import Dataset
 from streamrec.models.settings import ModelSettings
 
-FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 3000, 30_000, 8
+FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 9000, 80_000, 8
 
 
 class Learner:

@@ -14,7 +14,7 @@ from streamrec.evaluation.lineup import Given, settings_from
 from streamrec.events.batch import EventBatch, Rejection
 from streamrec.models import pknn
 from streamrec.models.registry import DEFAULT_MODEL, model_named
-from streamrec.models.state import NO_ITEMS, Array, Scores
+from streamrec.models.rows import NO_ITEMS, Array, Scores
 from streamrec.serving.query import Id, checked_count, text, texts
 from streamrec.serving.ranking import Filter, Ranked, rank, top
 from streamrec.serving.results import Recommendation, Recommendations
@@ -44,7 +44,7 @@ class Recommender:
     ) -> Recommendations:
         """The user's n best unseen items. An unknown user gets the fallback."""
         view, number = self._view(), self._engine.facts.users.get(text(user))
-        visitor = view.visitor(number, with_decay=model_named(model).needs_decay)
+        visitor = view.visitor(number, with_own_rows=model_named(model).needs_own_rows)
         shown = Filter(visitor.history).without(self._numbers(exclude))
         return self._named(rank(view, visitor, model, checked_count("n", n, least=1), shown))
 

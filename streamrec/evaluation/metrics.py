@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse, special
 
 from streamrec.errors import SettingsError
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 
 CONFIDENCE = 0.95
 LONGEST_LIST = 10_000

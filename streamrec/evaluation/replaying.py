@@ -17,8 +17,8 @@ from streamrec.evaluation.results import Replay
 from streamrec.evaluation.schedule import Block, Every
 from streamrec.evaluation.study import Study
 from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
+from streamrec.models.rows import Array
 from streamrec.models.settings import ModelSettings
-from streamrec.models.state import Array
 from streamrec.progress import progress
 
 _REFITS = 10

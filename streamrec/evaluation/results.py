@@ -19,7 +19,7 @@ from streamrec.evaluation.metrics import (
     length_bands,
 )
 from streamrec.evaluation.schedule import Every
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 from streamrec.serving.results import iso_time
 
 _PERIODS = 12

@@ -6,8 +6,8 @@ import numpy as np
 
 from streamrec.errors import SettingsError
 from streamrec.evaluation.data import Dataset
+from streamrec.models.rows import Array
 from streamrec.models.settings import duration
-from streamrec.models.state import Array
 
 # A number of events, or a duration such as "1d".
 Every = int | str

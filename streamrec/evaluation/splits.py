@@ -10,7 +10,7 @@ from streamrec.engine.ragged import offsets_of
 from streamrec.errors import InputError, SettingsError
 from streamrec.evaluation.data import Dataset
 from streamrec.evaluation.metrics import Truth
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 from streamrec.models.ties import id_hashes, pair_hash
 from streamrec.serving.results import iso_time
 

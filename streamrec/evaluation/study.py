@@ -7,8 +7,8 @@ from scipy import sparse, special
 
 from streamrec.evaluation.fitted import Interactions
 from streamrec.models import pknn
+from streamrec.models.rows import Array, best_first
 from streamrec.models.settings import PknnSettings
-from streamrec.models.state import Array, best_first
 from streamrec.models.ties import id_hashes, pair_hash, tie_rank
 
 STUDIES: dict[str, dict[str, Any]] = {

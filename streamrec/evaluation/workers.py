@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamrec.errors import StreamrecError
-from streamrec.models.state import Array
+from streamrec.models.rows import Array
 
 # Each process ends up with its own copy of the engine.
 _MOST_BY_DEFAULT = 4

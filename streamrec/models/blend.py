@@ -4,37 +4,38 @@
 
 Each signal is scaled to sum to 1 over all items. The boost is a product of powers of the item's
 popularity and trends. Weights and powers depend on the length of the history and on how lately
-the visitor acted. Only her newest 30 items are used, so the cost does not grow with the history.
+the visitor acted. Only her newest 12 items are used, so the cost does not grow with the history.
 """
 
 from functools import lru_cache
-from operator import is_
 from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.models.parts import Part, row_parts, weight_in
-from streamrec.models.signals import BOOSTS, CHART_SIGNALS, CHARTS, ROW_SIGNALS
-from streamrec.models.state import (
-    POPULAR_KEPT,
+from streamrec.models.parts import Part, weight_in
+from streamrec.models.rows import (
+    ENTRY,
     Array,
-    Kind,
     Row,
     Scores,
-    Stack,
-    State,
-    Visitor,
+    all_items,
+    distinct,
     is_dense,
-    sum_rows,
+    sizes_of,
+    sum_by_item,
+    unpacked,
 )
+from streamrec.models.signals import BOOSTS, CHART_SIGNALS, CHARTS, ROW_SIGNALS, USER_SIGNALS
+from streamrec.models.state import ITEM_KINDS, POPULAR_KEPT, USER_KINDS, Kind, State, Visitor
 from streamrec.models.weights import Weights, situation
 
-# Looking further back than this, for neighbours and for transitions, only costs time.
-NEWEST, NEWEST_FOR_TRANSITIONS = 30, 12
+# Looking further back than this only costs time.
+NEWEST = 12
 NEIGHBOUR_SIGNALS = 3  # the first of ROW_SIGNALS
-_ALL_CHARTS = np.arange(len(CHARTS))
-_ROWS = len(ROW_SIGNALS)
+PERSONAL = len(ROW_SIGNALS) + len(USER_SIGNALS)
+_ALL_CHARTS = list(range(len(CHARTS)))
 _TINY = 1e-200
+_NO_ENTRY = bytes(ENTRY.itemsize)
 
 
 class Trends(NamedTuple):
@@ -45,19 +46,21 @@ class Trends(NamedTuple):
     boosts: Array
 
 
+class Stack(NamedTuple):
+    """A visitor's rows back to back. By signal, `profiles` weigh them, and `totals` sum that."""
+
+    entries: Scores
+    sizes: Array
+    profiles: Array
+    totals: Array
+
+
 class _Plan(NamedTuple):
     """What all visitors in one situation share. `prior` and `boost` are by item of the trends."""
 
     weights: Array
-    prior: Row
+    prior: Array
     boost: Array
-
-
-class _Steps(NamedTuple):
-    """How many rows of each kind are read, and by signal the step weight of each of those."""
-
-    depths: dict[Kind, int]
-    profiles: Array
 
 
 class Mixer:
@@ -65,16 +68,9 @@ class Mixer:
 
     def __init__(self, state: State, weights: Weights, charts: list[Row]) -> None:
         self.weights, self.charts = weights, charts
-        self.trends = _trends(charts, state.settings.trending.keep)
-        recent, steps = state.settings.recent.decay, state.settings.next
-        # For each of ROW_SIGNALS, its rows and the weight that is kept with each step back.
-        self.signals = (
-            *((Kind.NEIGHBOURS, decay) for decay in (1.0, recent, 0.4)),
-            *((Kind.FORWARD, decay) for decay in (steps.decay, 0.3)),
-            *((Kind.BACKWARD, decay) for decay in (steps.decay, 0.3)),
-            *((Kind.TOGETHER, decay) for decay in (0.9, 0.4)),
-        )
-        self._depth = min(steps.steps, NEWEST_FOR_TRANSITIONS)
+        self.trends = _trends(tuple(charts), state.settings.trending.keep)
+        settings = state.settings
+        self._profiles = _profiles(settings.recent.decay, settings.next.decay, settings.next.steps)
         self._plans: dict[int, _Plan] = {}
         self._dense: dict[int, tuple[Array, Array]] = {}
 
@@ -82,95 +78,102 @@ class Mixer:
     def of(state: State) -> "Mixer":
         weights, charts = state.weights(), state.rows(Kind.CHART, _ALL_CHARTS)
         held = state.mixer
-        if held is None or held.weights is not weights or not all(map(is_, held.charts, charts)):
+        if held is None or held.weights is not weights or held.charts != charts:
             held = state.mixer = Mixer(state, weights, charts)
         return held
 
     def plan(self, situation: int) -> _Plan:
         if situation not in self._plans:
             weights, powers = self.weights.at(situation)
-            items, shares, boosts = self.trends
-            prior = Row(items, weights[_ROWS + 1 :] @ shares, 0.0)
-            self._plans[situation] = _Plan(weights, prior, np.exp(powers @ boosts))
+            prior = weights[PERSONAL:] @ self.trends.shares
+            boost = np.exp(powers @ self.trends.boosts)
+            self._plans[situation] = _Plan(weights[:PERSONAL], prior, boost)
         return self._plans[situation]
 
     def dense(self, situation: int, size: int) -> tuple[Array, Array]:
         """The plan's prior and boost, for every item number."""
         if situation not in self._dense or len(self._dense[situation][0]) != size:
             plan, prior, boost = self.plan(situation), np.zeros(size), np.ones(size)
-            prior[plan.prior.items], boost[plan.prior.items] = plan.prior.weights, plan.boost
+            prior[self.trends.items], boost[self.trends.items] = plan.prior, plan.boost
             self._dense[situation] = prior, boost
         return self._dense[situation]
 
-    def rows(self, state: State, newest: Array) -> tuple[Stack, Array]:
-        """The rows of her newest items, and by signal the factors that make them sum to 1."""
-        depths, profiles = self.steps(len(newest))
-        stack = state.stack([(kind, newest[:depth]) for kind, depth in depths.items()])
-        return stack, profiles / (profiles @ stack.totals + _TINY)[:, None]
-
-    def steps(self, length: int) -> _Steps:
-        return _steps(self.signals, length, min(length, self._depth))
+    def stack(self, state: State, visitor: Visitor) -> Stack:
+        newest = visitor.newest(NEWEST).tolist()
+        rows = _rows_of(state, visitor, newest)
+        sizes, profiles = sizes_of(rows), self._profiles[len(newest)]
+        # The padding gives empty rows at the end a place to start.
+        items, weights = unpacked(b"".join([*rows, _NO_ENTRY]))
+        totals = np.add.reduceat(weights, sizes.cumsum() - sizes) * sizes.astype(np.bool_)
+        return Stack(Scores(items[:-1], weights[:-1]), sizes, profiles, profiles @ totals + _TINY)
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
-    mixer, now = Mixer.of(state), situation(len(visitor.history), visitor.idle)
-    plan, decay = mixer.plan(now), visitor.decay
-    stack, factors = mixer.rows(state, visitor.newest(NEWEST))
-    weights = (plan.weights[:_ROWS] @ factors).repeat(stack.sizes)
-    weights *= stack.weights
-    decayed = decay.weights * (plan.weights[_ROWS] / (decay.total + _TINY))
-    if is_dense(state.size, len(weights) + len(decayed) + len(plan.boost)):
+    mixer, now = Mixer.of(state), situation(visitor)
+    plan, ((items, weights), sizes, profiles, totals) = mixer.plan(now), mixer.stack(state, visitor)
+    weights *= (plan.weights / totals @ profiles).repeat(sizes)
+    if is_dense(state.size, len(weights) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
         sums = prior.copy()
-        np.add.at(sums, stack.items, weights)
-        sums[decay.items] += decayed
+        np.add.at(sums, items, weights)
         sums *= boost
-        return Scores(np.arange(state.size), sums)
-    rows = [Row(stack.items, weights, 0.0), Row(decay.items, decayed, 0.0), plan.prior]
-    # This sum is not dense either, so the prior's items come last in it.
-    items, sums = sum_rows(rows, state.size)
-    sums[len(sums) - len(plan.boost) :] *= plan.boost
-    return Scores(items, sums)
+        return Scores(all_items(state.size), sums)
+    scores = sum_by_item(state.size, Scores(items, weights), Scores(mixer.trends.items, plan.prior))
+    scores.values[len(scores.values) - len(plan.boost) :] *= plan.boost
+    return scores
 
 
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
-    mixer, newest = Mixer.of(state), visitor.newest(NEWEST)
-    plan = mixer.plan(situation(len(visitor.history), visitor.idle))
+    mixer, now, newest = Mixer.of(state), situation(visitor), visitor.newest(NEWEST).tolist()
     (places,) = (mixer.trends.items == item).nonzero()
-    weights = plan.weights * plan.boost[places].prod()
-    factors = mixer.rows(state, newest)[1] * weights[:_ROWS, None]
-    depths = mixer.steps(len(newest)).depths
-    starts = dict(zip(depths, np.cumsum([0, *depths.values()]), strict=False))
-    found = []
-    for name, (kind, _), by_row in zip(ROW_SIGNALS, mixer.signals, factors, strict=True):
-        own = by_row[starts[kind] :][: depths[kind]]
-        found += row_parts(state, name, kind, newest[: depths[kind]], own, item)
-    share = weight_in(visitor.decay, item) / (visitor.decay.total + _TINY)
-    amounts = weights[_ROWS:] * [share, *mixer.trends.shares[:, places].sum(axis=1)]
-    return found + list(map(Part, ("timepop", *CHART_SIGNALS), amounts.tolist()))
+    weights = mixer.weights.at(now)[0] * mixer.plan(now).boost[places].prod()
+    stack, in_rows = mixer.stack(state, visitor), _rows_of(state, visitor, newest)
+    amounts = stack.profiles * [weight_in(row, item) for row in in_rows]
+    amounts *= (weights[:PERSONAL] / stack.totals)[:, None]
+    sources = newest * len(ITEM_KINDS) + [None] * len(USER_KINDS)
+    found = [
+        Part(name, amount, source)
+        for name, by_row in zip((*ROW_SIGNALS, *USER_SIGNALS), amounts.tolist(), strict=True)
+        for amount, source in zip(by_row, sources, strict=True)
+    ]
+    shared = weights[PERSONAL:] * mixer.trends.shares[:, places].sum(axis=1)
+    return found + list(map(Part, CHART_SIGNALS, shared.tolist()))
 
 
-@lru_cache(1024)
-def _steps(signals: tuple[tuple[Kind, float], ...], length: int, depth: int) -> _Steps:
-    depths = {kind: length if kind == Kind.NEIGHBOURS else depth for kind, _ in signals}
-    kinds = np.repeat(list(depths), list(depths.values()))
-    back = np.concatenate([np.arange(depth) for depth in depths.values()])
-    return _Steps(depths, np.array([(kinds == kind) * decay**back for kind, decay in signals]))
+def _rows_of(state: State, visitor: Visitor, newest: list[int]) -> list[Row]:
+    return [*state.item_rows(newest), visitor.decay, visitor.lookalike]
 
 
-def _trends(charts: list[Row], keep: int) -> Trends:
-    items, places = np.unique(
-        np.concatenate([chart.items for chart in charts]), return_inverse=True
+@lru_cache(16)
+def _profiles(recent: float, onward: float, steps: int) -> list[Array]:
+    """By the number of her newest items: what each of her rows weighs in each personal signal."""
+    signals = (
+        *((Kind.NEIGHBOURS, decay, NEWEST) for decay in (1.0, recent, 0.4)),
+        *((Kind.FORWARD, decay, steps) for decay in (onward, 0.3)),
+        *((Kind.BACKWARD, decay, steps) for decay in (onward, 0.3)),
+        *((Kind.TOGETHER, decay, steps) for decay in (0.9, 0.4)),
+        *((kind, 1.0, 1) for kind in USER_KINDS),
     )
+    profiles = []
+    for length in range(NEWEST + 1):
+        kinds = np.append(np.repeat(ITEM_KINDS, length), USER_KINDS)
+        back = np.append(np.tile(np.arange(length), len(ITEM_KINDS)), [0] * len(USER_KINDS))
+        by_signal = [(kinds == k) * (back < depth) * decay**back for k, decay, depth in signals]
+        profiles.append(np.array(by_signal))
+    return profiles
+
+
+@lru_cache(2)
+def _trends(charts: tuple[Row, ...], keep: int) -> Trends:
+    sizes, (listed, weights) = sizes_of(charts), unpacked(b"".join(charts))
+    items, places = distinct(listed, int(listed.max(initial=0)) + 1)
     values = np.zeros((len(charts), len(items)))
-    owners = _ALL_CHARTS.repeat([len(chart.items) for chart in charts])
-    values[owners, places] = np.concatenate([chart.weights for chart in charts])
-    boosts = []
+    values[np.repeat(_ALL_CHARTS, sizes), places] = weights
+    boosts, ends = [], sizes.cumsum()
     for name, offset in BOOSTS.items():
         number = CHARTS.index(name)
-        listed = charts[number].weights
         # An item that has just missed a full chart is treated like the last one on it.
-        floor = listed.min() if len(listed) == (keep if number else POPULAR_KEPT) else 0.0
-        boosts.append(np.log((values[number].clip(floor) + offset) / (floor + offset)))
-    totals = np.array([chart.total for chart in charts])
-    return Trends(items, values / (totals[:, None] + _TINY), np.array(boosts))
+        full = sizes[number] == (keep if number else POPULAR_KEPT)
+        floor = weights[ends[number] - 1] if full else 0.0
+        boosts.append(np.log((np.maximum(values[number], floor) + offset) / (floor + offset)))
+    return Trends(items, values / (values.sum(axis=1, keepdims=True) + _TINY), np.array(boosts))

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from streamrec.models.state import Array, Kind, Row, State
+from streamrec.models.rows import Array, Row, unpacked
+from streamrec.models.state import Kind, State
 
 
 class Part(NamedTuple):
@@ -12,12 +13,13 @@ class Part(NamedTuple):
 
 
 def weight_in(row: Row, item: int) -> float:
-    return float(row.weights[row.items == item].sum())
+    items, weights = unpacked(row)
+    return float(weights[items == item].sum())
 
 
 def row_parts(
-    state: State, signal: str, kind: Kind, sources: Array, factors: Array, item: int
+    state: State, signal: str, kind: Kind, sources: list[int], factors: Array, item: int
 ) -> list[Part]:
     """What each source's row, times its factor, gives to the item."""
-    rows = zip(sources.tolist(), factors.tolist(), state.rows(kind, sources), strict=True)
+    rows = zip(sources, factors.tolist(), state.rows(kind, sources), strict=True)
     return [Part(signal, factor * weight_in(row, item), source) for source, factor, row in rows]

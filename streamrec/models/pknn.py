@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from streamrec.models.parts import Part, row_parts
-from streamrec.models.state import Array, Kind, Scores, State, Visitor
+from streamrec.models.rows import Array, Scores, unpacked
+from streamrec.models.state import Kind, State, Visitor
 
 
 def background(item_users: Any, all_users: int, c: float) -> Any:
@@ -29,8 +30,8 @@ def influence(r: Any, s: Any, y: Any, a: float, b2: float) -> Any:
 
 def similarity(state: State, item: int) -> Scores:
     """x for each item that has `item` as a neighbour."""
-    (row,) = state.rows(Kind.NEIGHBOURS, np.array([item]))
-    return Scores(row.items, probability(row.weights))
+    items, weights = unpacked(*state.rows(Kind.NEIGHBOURS, [int(item)]))
+    return Scores(items, probability(weights))
 
 
 def bias(y: Array, alpha: float) -> Array:
@@ -50,7 +51,7 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
 
 
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
-    settings, sources = state.settings.pknn, visitor.newest(state.settings.max_history)
+    settings, sources = state.settings.pknn, visitor.newest(state.settings.max_history).tolist()
     y = background(state.popularity(np.array([item])).clip(0), max(state.user_count, 1), settings.c)
     caused = row_parts(state, "pknn", Kind.NEIGHBOURS, sources, np.ones(len(sources)), item)
     return [*caused, Part("popular", float(bias(y, settings.alpha)[0]))]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from streamrec.models.state import Array, Scores, State, Visitor
+from streamrec.models.rows import Array, Scores
+from streamrec.models.state import State, Visitor
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:

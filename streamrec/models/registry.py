@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from streamrec.errors import SettingsError
-from streamrec.models import blend, next_item, pknn, popular, recent, timepop, trending
+from streamrec.models import blend, pknn, popular, timepop, trending
 from streamrec.models.parts import Part
-from streamrec.models.state import Array, Scores, State, Visitor
+from streamrec.models.rows import Array, Scores
+from streamrec.models.state import State, Visitor
+from streamrec.models.stepped import NEXT, RECENT
 
 
 class Model(NamedTuple):
@@ -23,7 +25,8 @@ class Model(NamedTuple):
     shown_as: Callable[[Array], Array] | None = None
 
     @property
-    def needs_decay(self) -> bool:
+    def needs_own_rows(self) -> bool:
+        """The job `decay` computes all of a user's own rows."""
         return "decay" in self.reads
 
 
@@ -35,8 +38,8 @@ MODELS = {
         pknn.score, pknn.parts, ("neighbours",), needs_popular=True, shown_as=pknn.probability
     ),
     "timepop": Model(timepop.score, reads=("decay",)),
-    "recent": Model(recent.score, recent.parts, ("neighbours",)),
-    "next": Model(next_item.score, next_item.parts, ("transitions",)),
+    "recent": Model(RECENT.score, RECENT.parts, ("neighbours",)),
+    "next": Model(NEXT.score, NEXT.parts, ("transitions",)),
     "trending": Model(trending.score, without_history="trending"),
     "popular": Model(popular.score, needs_popular=True, without_history="popular"),
 }

@@ -67,7 +67,7 @@ class NextSettings(Section, frozen=True):
     shrink: Annotated[float, Meta(ge=0, le=_LARGE, description="Added to an item's users")] = 5.0
     keep: Annotated[
         int, Meta(ge=1, le=_LARGE, description="Transitions stored for each item, each way")
-    ] = 200
+    ] = 100
     max_users: Annotated[
         int, Meta(ge=0, le=2**31 - 1, description="An item's newest users that count; 0 for all")
     ] = 5000

@@ -26,7 +26,9 @@ ROW_SIGNALS = (
     "together_last",
 )
 CHART_SIGNALS = ("popular", *(f"trending_{name}" for name in TIME_CONSTANTS))
-SIGNALS = (*ROW_SIGNALS, "timepop", *CHART_SIGNALS)
+# Her own stored rows.
+USER_SIGNALS = ("timepop", "lookalike")
+SIGNALS = (*ROW_SIGNALS, *USER_SIGNALS, *CHART_SIGNALS)
 
 # The charts that also multiply the score, each with the count at which it starts to matter.
 BOOSTS = {"popular": 1.0, "1d": 0.3, "14d": 1.0, "60d": 1.0}

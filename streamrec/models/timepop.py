@@ -7,7 +7,8 @@ items. The engine computes the sums; a reader finds the best of them stored.
 
 from typing import Any
 
-from streamrec.models.state import Array, Scores, State, Visitor
+from streamrec.models.rows import Array, Scores, unpacked
+from streamrec.models.state import State, Visitor
 
 
 def needed_overlap(total: int, candidates: int, tau: float) -> float:
@@ -21,4 +22,4 @@ def age(now: int, last: Any, first: Any) -> Any:
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
-    return Scores(visitor.decay.items, visitor.decay.weights.copy())
+    return unpacked(visitor.decay)

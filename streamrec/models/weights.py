@@ -2,13 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrec.events.batch import SECOND
 from streamrec.models.signals import BOOST_NAMES, CHART_SIGNALS, SIGNALS, TERMS, WEIGHT_NAMES
+
+if TYPE_CHECKING:
+    from streamrec.models.state import Visitor
 
 # Situations are few, so that what they share can be worked out once. These are the lower ends of
 # the classes of history length, and the upper ends of those of seconds since she last acted.
@@ -27,23 +30,25 @@ SITUATIONS = np.array(
 
 # For an empty namespace: the rounded mean of what was learned on four logs (see docs/blend.md).
 _START = {
-    "pknn": (0.07, 0.8, 0.7),
-    "recent": (0.08, 0.85, 1.0),
-    "recent_last": (0.05, 1.1, 1.1),
-    "next": (0.24, 0.3, 1.25),
-    "next_last": (0.08, 1.0, 0.9),
-    "previous": (0.1, 1.3, 1.0),
-    "previous_last": (0.1, 2.0, 2.5),
-    "together": (0.05, 1.0, 1.25),
-    "together_last": (0.18, 1.0, 2.0),
-    "timepop": (0.01, 0.8, 0.6),
-    **dict.fromkeys(CHART_SIGNALS, (0.004, 1.0, 0.9)),
-    "trending_6h": (0.01, 1.4, 0.65),
-    "trending_1d": (0.015, 2.0, 0.4),
-    "boost_popular": (-0.12, 0.0, 0.07),
-    "boost_1d": (0.45, 0.15, -0.4),
-    "boost_14d": (0.27, 0.0, -0.25),
-    "boost_60d": (-0.18, 0.2, 0.0),
+    "pknn": (0.09, 0.8, 0.7),
+    "recent": (0.05, 0.8, 1.35),
+    "recent_last": (0.04, 1.0, 1.8),
+    "next": (0.2, 0.2, 1.2),
+    "next_last": (0.06, 0.6, 1.7),
+    "previous": (0.08, 1.3, 0.4),
+    "previous_last": (0.04, 2.2, 1.8),
+    "together": (0.04, 0.7, 2.4),
+    "together_last": (0.12, 1.5, 2.7),
+    "timepop": (0.015, 0.4, 0.25),
+    "lookalike": (0.17, 0.75, 4.0),
+    **dict.fromkeys(CHART_SIGNALS, (0.003, 1.0, 0.9)),
+    "trending_1d": (0.01, 2.2, 0.4),
+    "trending_14d": (0.01, 0.6, 0.3),
+    "trending_60d": (0.008, 3.0, 0.3),
+    "boost_popular": (-0.17, 0.05, 0.14),
+    "boost_1d": (0.41, 0.18, -0.48),
+    "boost_14d": (0.55, -0.3, -0.8),
+    "boost_60d": (-0.23, 0.3, 0.0),
 }
 STARTING_WEIGHTS = {
     name + term: value
@@ -52,10 +57,10 @@ STARTING_WEIGHTS = {
 }
 
 
-def situation(history_length: int, idle: int) -> int:
+def situation(visitor: "Visitor") -> int:
     """Her row in `SITUATIONS`."""
-    length = bisect_right(_LENGTHS, history_length) - 1
-    return length * len(_ACTIVITY) + bisect_right(_IDLE_ENDS, idle)
+    length = bisect_right(_LENGTHS, len(visitor.history)) - 1
+    return length * len(_ACTIVITY) + bisect_right(_IDLE_ENDS, visitor.idle)
 
 
 class Weights(NamedTuple):

@@ -15,6 +15,7 @@ _PHRASES = {
     "previous": "others had it shortly before",
     "together": "others had it in the same visit",
     "timepop": "popular with people who had the same items earlier",
+    "lookalike": "people with a like recent history had it at this point",
 }
 
 

@@ -10,7 +10,8 @@ from streamrec.errors import SettingsError
 from streamrec.events.entries import category_name, is_text
 from streamrec.events.ids import clean_id
 from streamrec.models.registry import FALLBACK, model_named
-from streamrec.models.state import NO_ITEMS, Array, Visitor
+from streamrec.models.rows import NO_ITEMS, Array
+from streamrec.models.state import Visitor
 from streamrec.serving.ranking import Filter, Ranked, rank
 from streamrec.serving.results import Recommendation, Recommendations
 from streamrec.serving.shelves import Shelves
@@ -44,7 +45,7 @@ class Query:
         offset: int = 0,
     ) -> None:
         chosen = model_named(model)
-        self.model, self.needs_decay, self.reads = model, chosen.needs_decay, chosen.reads
+        self.model, self.needs_own_rows, self.reads = model, chosen.needs_own_rows, chosen.reads
         self.offset = checked_count("offset", offset, least=0)
         self.depth = self.offset + checked_count("n", n, least=1)
         self.exclude = texts(exclude)
@@ -135,4 +136,7 @@ def _category(name: str) -> str:
 def _extended(visitor: Visitor, items: Array) -> Visitor:
     """A repeat moves its item to the newest place, as it will once the event is stored."""
     newest_first = dict.fromkeys([*visitor.history.tolist(), *items.tolist()][::-1])
-    return visitor._replace(history=np.array(list(newest_first)[::-1], np.intp), idle=0)
+    history = np.array(list(newest_first)[::-1], np.intp)
+    # Her lookalikes were found for the stored history.
+    lookalike = visitor.lookalike if np.array_equal(history, visitor.history) else b""
+    return Visitor(history, 0, visitor.decay, lookalike)

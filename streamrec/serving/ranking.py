@@ -7,9 +7,10 @@ import numpy as np
 
 from streamrec.models.pknn import background
 from streamrec.models.registry import FALLBACK, model_named
-from streamrec.models.state import NO_ITEMS, Array, Kind, Scores, State, Visitor, best_first
+from streamrec.models.rows import ENTRY, NO_ITEMS, Array, Scores, all_items, best_first, unpacked
+from streamrec.models.state import Kind, State, Visitor
 
-_POPULAR_CHART = np.zeros(1, np.intp)
+_POPULAR_CHART = [0]
 
 
 class Ranked(NamedTuple):
@@ -71,7 +72,10 @@ def rank(state: State, visitor: Visitor, model_name: str, n: int, shown: Filter)
 def top(state: State, scores: Scores, source: str, n: int, shown: Filter) -> Ranked:
     """The n best of the items that have a score and pass the filter, filled up if too few do."""
     items, values = scores
-    values *= shown.passes(items, state.size)
+    if shown.allowed is None and not shown.stock and items is all_items(state.size):
+        values[shown.blocked] = 0
+    else:
+        values *= shown.passes(items, state.size)
     best = best_first(items, values, n, state.ties)
     chosen = items[best].tolist()
     ranked = Ranked(chosen, values[best].tolist(), [source] * len(chosen))
@@ -89,7 +93,8 @@ def most_popular(state: State, n: int, shown: Filter) -> Array:
         return by_popularity(state, _passing(state, np.unique(shown.allowed), shown), n)
     enough = n + len(shown.blocked)
     (chart,) = state.rows(Kind.CHART, _POPULAR_CHART)
-    items = _passing(state, chart.items if shown.stock else chart.items[:enough], shown)
+    items = unpacked(chart if shown.stock else chart[: enough * ENTRY.itemsize]).items
+    items = _passing(state, items, shown)
     if len(items) >= n:
         return items[:n]
     if shown.stock:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from streamrec.events.entries import CatalogueEntry
-from streamrec.models.state import NO_ITEMS, Array
+from streamrec.models.rows import NO_ITEMS, Array
 from streamrec.serving.ranking import by_popularity
 from streamrec.store.cache import padded
 from streamrec.store.catalogue import HIDDEN, StoredCatalogue

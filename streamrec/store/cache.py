@@ -1,19 +1,12 @@
 """A reader's copy of the derived state that it has used, kept valid by the change list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
-from streamrec.models.state import (
-    TRANSITION_KINDS,
-    Array,
-    Kind,
-    Row,
-    Scores,
-    Stack,
-    State,
-    sum_rows,
-)
+from streamrec.models.rows import Array, Row
+from streamrec.models.state import ITEM_KINDS, TRANSITION_KINDS, Kind, State
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store import codec, fact_reads
@@ -22,12 +15,7 @@ from streamrec.store.head import GenerationGone, Head, decode_head, decode_learn
 from streamrec.store.keys import GenerationKeys, Keys, numbered
 
 _MOST_BYTES = 400_000_000
-_BYTES_PER_ROW = 400
-# From this much in the rows, a sum is quicker in an array of all items.
-_DENSE_BYTES_PER_ITEM = 2
-# Few enough that the arrays in between stay in the processor's cache.
-_ROWS_AT_ONCE = 128
-_NO_ENTRY = bytes(codec.WEIGHTED.itemsize)
+_BYTES_PER_ROW = 150
 _MOST_UNKNOWN = 50_000
 # Further behind than this, a fresh start is cheaper than reading the change list.
 _MOST_CHANGES = 256
@@ -68,45 +56,21 @@ class StoredState(State):
         self.head, self.user_count = head, head.users
         self._grow(head.item_numbers)
 
-    def rows(self, kind: Kind, numbers: Array) -> list[Row]:
-        cached, wanted = self._rows[kind], numbers.tolist()
+    def rows(self, kind: Kind, numbers: list[int]) -> list[Row]:
+        cached = self._rows[kind]
         try:
-            return list(map(cached.__getitem__, wanted))
+            return list(map(cached.__getitem__, numbers))
         except KeyError:
-            for number, value in zip(wanted, self._stored(kind, wanted), strict=True):
-                if number not in cached:
-                    cached[number] = codec.decode_row(value)
-            return list(map(cached.__getitem__, wanted))
+            self._fetch_rows([Kind.FORWARD if kind in TRANSITION_KINDS else kind], numbers)
+            return list(map(cached.__getitem__, numbers))
 
-    def sum_of(self, kind: Kind, numbers: Array, listed: Array) -> Scores:
-        """Joining stored rows as bytes is several times faster than joining their arrays."""
-        values = self._stored(kind, numbers.tolist())
-        if sum(map(len, values)) < self.size * _DENSE_BYTES_PER_ITEM:
-            joined = Row(*_joined(values), 0.0)
-            return sum_rows([joined, Row(listed, np.zeros(len(listed)), 0.0)], self.size)
-        sums = np.zeros(self.size)
-        for start in range(0, len(values), _ROWS_AT_ONCE):
-            items, weights = _joined(values[start : start + _ROWS_AT_ONCE])
-            np.add.at(sums, items, weights.astype(np.float64))
-        present = sums > 0
-        present[listed] = True
-        items = present.nonzero()[0]
-        return Scores(items, sums[items])
-
-    def stack(self, wanted: Sequence[tuple[Kind, Array]]) -> Stack:
-        """Fetches the missing rows of all kinds in one round trip, and joins them as bytes."""
-        listed = [(kind, numbers.tolist()) for kind, numbers in wanted]
+    def item_rows(self, items: list[int]) -> list[Row]:
+        """Fetches the missing rows of all kinds in one round trip."""
         try:
-            values = self._cached(listed)
+            return [cached[item] for cached in self._item_rows for item in items]
         except KeyError:
-            self._fetch_rows(listed)
-            values = self._cached(listed)
-        sizes = np.fromiter(map(len, values), np.intp, len(values)) // codec.WEIGHTED.itemsize
-        # The padding gives empty rows at the end a place to start.
-        items, weights = _joined([*values, _NO_ENTRY])
-        weights = weights.astype(np.float64)
-        totals = np.add.reduceat(weights, sizes.cumsum() - sizes) * (sizes > 0)
-        return Stack(items[:-1].astype(np.intp), weights[:-1], sizes, totals)
+            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD], items)
+            return self.item_rows(items)
 
     def weights(self) -> Weights:
         if self._weights is None:
@@ -163,8 +127,8 @@ class StoredState(State):
         return values
 
     def _clear(self) -> None:
-        self._values: dict[int, dict[int, bytes]] = {kind: {} for kind in Kind}
         self._rows: dict[int, dict[int, Row]] = {kind: {} for kind in Kind}
+        self._item_rows = [self._rows[kind] for kind in ITEM_KINDS]
         self._names: dict[int, str | None] = {}
         self._numbers: dict[str, int] = {}
         self._unknown: set[str] = set()  # ids that have no number at this head
@@ -233,51 +197,27 @@ class StoredState(State):
         self._names.update(zip(found.values(), found, strict=True))
 
     def _drop_rows(self, kind: int, numbers: list[int]) -> None:
-        values, rows = self._values[kind], self._rows[kind]
-        for number in values.keys() & numbers:
-            self._bytes -= _size_of(values.pop(number))
-            rows.pop(number, None)
+        rows = self._rows[kind]
+        self._bytes -= _size_of(list(map(rows.pop, rows.keys() & numbers)))
 
-    def _cached(self, wanted: list[tuple[Kind, list[int]]]) -> list[bytes]:
-        values: list[bytes] = []
-        for kind, numbers in wanted:
-            values += map(self._values[kind].__getitem__, numbers)
-        return values
-
-    def _stored(self, kind: Kind, numbers: list[int]) -> list[bytes]:
-        """Rows as they are stored."""
-        cached = self._values[kind]
-        try:
-            return list(map(cached.__getitem__, numbers))
-        except KeyError:
-            self._fetch_rows([(kind, numbers)])
-            return list(map(cached.__getitem__, numbers))
-
-    def _fetch_rows(self, wanted: list[tuple[Kind, list[int]]]) -> None:
+    def _fetch_rows(self, kinds: list[Kind], numbers: list[int]) -> None:
+        """`FORWARD` stands for all transition rows, which are stored as one value."""
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
-            for kind in Kind:
-                self._values[kind].clear()
-                self._rows[kind].clear()
-        missing: dict[Kind, set[int]] = {}
-        for kind, numbers in wanted:
-            stored_as = Kind.FORWARD if kind in TRANSITION_KINDS else kind
-            missing.setdefault(stored_as, set()).update(set(numbers).difference(self._values[kind]))
-        keys = [key for kind, n in missing.items() for key in numbered(self.keys.rows[kind], [*n])]
-        values = iter(self.fetch(keys) if keys else ())
+            for rows in self._rows.values():
+                rows.clear()
+        missing = {kind: list(set(numbers).difference(self._rows[kind])) for kind in kinds}
+        keys = [key for kind in kinds for key in numbered(self.keys.rows[kind], missing[kind])]
+        values = (value or b"" for value in self.fetch(keys))
         for kind, lacking in missing.items():
-            for number, value in zip(lacking, values, strict=False):
-                if kind == Kind.FORWARD:
-                    for each, row in zip(
-                        TRANSITION_KINDS, codec.split_transitions(value), strict=True
-                    ):
-                        self._keep(each, number, row)
-                else:
-                    self._keep(kind, number, value or b"")
-
-    def _keep(self, kind: Kind, number: int, value: bytes) -> None:
-        self._values[kind][number] = value
-        self._bytes += _size_of(value)
+            found = list(islice(values, len(lacking)))
+            by_kind: Iterable[tuple[Kind, Sequence[Row]]] = [(kind, found)]
+            if kind == Kind.FORWARD:
+                parts = zip(*map(codec.split_transitions, found), strict=True)
+                by_kind = zip(TRANSITION_KINDS, parts, strict=False)
+            for each, fetched in by_kind:
+                self._rows[each].update(zip(lacking, fetched, strict=True))
+                self._bytes += _size_of(fetched)
 
     def _fetch_pages(self, items: Array) -> None:
         if not len(items):
@@ -294,14 +234,8 @@ class StoredState(State):
         self._any_stale = bool(self._stale_pages.any())
 
 
-def _joined(values: list[bytes]) -> tuple[Array, Array]:
-    table = np.frombuffer(b"".join(values), codec.WEIGHTED)
-    return table["item"], table["weight"]
-
-
-def _size_of(value: bytes) -> int:
-    """With room for the decoded row, which takes twice as much."""
-    return 3 * len(value) + _BYTES_PER_ROW
+def _size_of(rows: Sequence[Row]) -> int:
+    return sum(map(len, rows)) + _BYTES_PER_ROW * len(rows)
 
 
 def padded(array: Array, size: int) -> Array:

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamrec.errors import Damaged
-from streamrec.models.state import Array, Row
+from streamrec.models.rows import Array
 
 NUMBER = np.dtype("<u4")
 # In events and histories the number is an item's; in a timeline a user's, or ~user if she left.
 TIMED = np.dtype([("number", "<i4"), ("time", "<i8")])
-WEIGHTED = np.dtype([("item", "<u4"), ("weight", "<f4")])
 ITEM = np.dtype([("hash", "<u8"), ("users", "<i4")])
 PAGE_SIZE = 256
 _TWO_LENGTHS = struct.Struct("<II")
@@ -33,12 +32,6 @@ def records(dtype: np.dtype, *columns: Array) -> Array:
     return table
 
 
-def split(table: Array, offsets: Array) -> list[bytes]:
-    """One value for each stretch of records."""
-    data, bounds = table.tobytes(), (offsets * table.itemsize).tolist()
-    return list(map(data.__getitem__, map(slice, bounds, bounds[1:])))
-
-
 def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]:
     """The records of several values, and the offsets of each one's. A missing value has none."""
     present = [value or b"" for value in values]
@@ -46,11 +39,6 @@ def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]
     if (bounds % dtype.itemsize).any():
         raise Damaged("a value has the wrong length")
     return np.frombuffer(b"".join(present), dtype), bounds // dtype.itemsize
-
-
-def decode_row(value: bytes | None) -> Row:
-    table = np.frombuffer(value or b"", WEIGHTED)
-    return Row.of(table["item"].astype(np.intp), table["weight"].astype(np.float64))
 
 
 def join_transitions(forward: bytes, backward: bytes, together: bytes) -> bytes:

@@ -8,10 +8,11 @@ import numpy as np
 from streamrec.engine.derived import Refreshed
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, grown
-from streamrec.engine.ragged import Ragged
+from streamrec.engine.ragged import split
 from streamrec.engine.tuner import Tuner
+from streamrec.models.rows import ENTRY
 from streamrec.models.signals import CHARTS
-from streamrec.models.state import TRANSITION_KINDS, Kind
+from streamrec.models.state import TRANSITION_KINDS, USER_KINDS, Kind
 from streamrec.store import codec
 from streamrec.store.commit import Commit
 from streamrec.store.keys import GenerationKeys, named, numbered
@@ -32,7 +33,7 @@ class DerivedWrites:
 
     def update(self, commit: Commit, refreshed: Refreshed) -> None:
         computed = {kind: rows for kind, rows in refreshed.rows if len(rows.rows)}
-        values = {kind: _encoded(rows) for kind, rows in computed.items()}
+        values = {kind: rows.packed(ENTRY) for kind, rows in computed.items()}
         if Kind.FORWARD in values:
             values[Kind.FORWARD] = list(
                 map(codec.join_transitions, *map(values.pop, TRANSITION_KINDS))
@@ -56,7 +57,7 @@ class DerivedWrites:
         differs = checksums != stored[rows]
         stored[rows] = checksums
         numbers, prefix = rows[differs], self._keys.rows[kind]
-        if kind == Kind.DECAY:
+        if kind in USER_KINDS:
             keys = named(prefix, self._facts.users.names_of(numbers))
         else:
             keys = numbered(prefix, numbers.tolist())
@@ -69,9 +70,5 @@ class DerivedWrites:
         items = items[items < facts.item_numbers]
         table = codec.records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
         offsets = np.arange(len(pages) + 1) * codec.PAGE_SIZE
-        commit.set(numbered(self._keys.page, pages.tolist()), codec.split(table, offsets))
+        commit.set(numbered(self._keys.page, pages.tolist()), split(table, offsets))
         commit.changed += (pages | codec.PAGE << codec.CODE_SHIFT).tolist()
-
-
-def _encoded(rows: Ragged) -> list[bytes]:
-    return codec.split(codec.records(codec.WEIGHTED, rows.keys, rows.values), rows.offsets)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from streamrec.models.state import Array, Visitor
+from streamrec.models.rows import Array
+from streamrec.models.state import Visitor
 from streamrec.models.ties import id_hashes, pair_hash
 from streamrec.models.timepop import needed_overlap
 from streamrec.store import codec, count_rows

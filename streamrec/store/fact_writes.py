@@ -9,10 +9,10 @@ from streamrec.engine.engine import Changes, IdChanges
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.histories import WindowChange
 from streamrec.engine.jit import Array, grown
-from streamrec.engine.ragged import Ragged, batches
+from streamrec.engine.ragged import Ragged, batches, split
 from streamrec.engine.table import Rows
 from streamrec.errors import StreamrecError
-from streamrec.models.state import Kind
+from streamrec.models.state import USER_KINDS
 from streamrec.store import codec, count_rows
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, values_of
@@ -46,7 +46,7 @@ class FactWrites:
         left, joined = facts.left.select(events[facts.left.rows] > 0), facts.joined
         # Leaving comes first: an entry whose first time changed has left and joined again.
         for rows, numbers in ((left, ~left.keys.astype(np.int32)), (joined, joined.keys)):
-            values = codec.split(codec.records(codec.TIMED, numbers, rows.values), rows.offsets)
+            values = rows._replace(keys=numbers).packed(codec.TIMED)
             commit.append(numbered(keys.timeline, rows.rows.tolist()), values)
         counted, first = [joined.rows[:0]], len(commit.append_keys)
         for cells in count_changes(facts.windows, self._facts.owned_items, one_sided=True):
@@ -125,7 +125,7 @@ class FactWrites:
 
     def _release(self, commit: Commit, users: IdChanges, items: IdChanges) -> None:
         keys = self._keys
-        for prefix in (keys.history, keys.rows[Kind.DECAY]):
+        for prefix in (keys.history, *map(keys.rows.__getitem__, USER_KINDS)):
             commit.delete(named(prefix, list(users.gone.values())))
         for prefix in (keys.timeline, keys.counts):
             commit.delete(numbered(prefix, list(items.gone)))
@@ -178,8 +178,8 @@ class FactWrites:
 
 
 def _timed(rows: Ragged) -> list[bytes]:
-    return codec.split(codec.records(codec.TIMED, rows.keys, rows.values), rows.offsets)
+    return rows.packed(codec.TIMED)
 
 
 def _encoded(cells: Ragged) -> list[bytes]:
-    return codec.split(*codec.encode_cells(cells.keys, cells.values, cells.offsets))
+    return split(*codec.encode_cells(cells.keys, cells.values, cells.offsets))

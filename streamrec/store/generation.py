@@ -11,7 +11,7 @@ from streamrec.store.commit import Commit
 from streamrec.store.connection import Client
 from streamrec.store.derived_writes import DerivedWrites
 from streamrec.store.fact_writes import FactWrites
-from streamrec.store.head import Head
+from streamrec.store.head import FORMAT, Head
 from streamrec.store.keys import GenerationKeys
 from streamrec.store.session import Session
 
@@ -58,7 +58,9 @@ class Generation:
         head.retired += max(len(changes.facts.dropped.keys), len(changes.facts.left.keys)) + unborn
         compactions = self._facts.update(commit, changes)
         self._derived.learned(commit, self.engine.tuner)
-        self._derived.update(commit, self.engine.derived.first_rows(changes.items.new))
+        self._derived.update(
+            commit, self.engine.derived.at_once(changes.facts, changes.items.new, hurried=not wait)
+        )
         self._session.send(commit, self._described(), wait=wait, follow=compactions)
         for rewrite in self._facts.tidy_timelines(changes):
             self._session.send(rewrite, wait=wait)
@@ -78,6 +80,7 @@ class Generation:
 
     def _described(self) -> Head:
         head, facts, derived = self.head, self.engine.facts, self.engine.derived
+        head.format = FORMAT
         head.users, head.items = len(facts.users), len(facts.items)
         head.interactions, head.events = facts.interactions, facts.event_count
         head.user_numbers, head.item_numbers = facts.user_numbers, facts.item_numbers

@@ -12,7 +12,8 @@ from streamrec.models.settings import ModelSettings
 from streamrec.store.connection import Client, call
 from streamrec.store.keys import GenerationKeys, Keys
 
-FORMAT = 1
+# Format 1 lacks lookalike rows. It is read as it is, and a writer adds them.
+FORMAT = 2
 
 
 class Head(msgspec.Struct):
@@ -77,7 +78,7 @@ def decode_head(value: bytes | None, keys: Keys) -> Head:
         )
     try:
         found = msgspec.json.decode(value, type=_AnyHead).format
-        if found == FORMAT:
+        if 1 <= found <= FORMAT:
             return _decode(value)
     except msgspec.DecodeError:
         raise StreamrecError(
@@ -85,7 +86,7 @@ def decode_head(value: bytes | None, keys: Keys) -> Head:
         ) from None
     raise StreamrecError(
         f"The namespace {keys.namespace!r} has format {found}, and this release reads "
-        f"format {FORMAT}: upgrade streamrec"
+        f"formats up to {FORMAT}: upgrade streamrec"
     )
 
 

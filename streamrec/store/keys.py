@@ -10,6 +10,7 @@ _ROW_LETTERS = {
     **dict.fromkeys(TRANSITION_KINDS, b"x:"),
     Kind.CHART: b"chart:",
     Kind.DECAY: b"d:",
+    Kind.LOOKALIKE: b"l:",
 }
 
 
@@ -56,7 +57,7 @@ class GenerationKeys:
         self.timeline = prefix + b"t:"  # + item number
         self.counts = prefix + b"c:"  # + item number
         self.page = prefix + b"p:"  # + page number
-        # + user id for decay scores, else + item or chart number
+        # + user id for her own rows, else + item or chart number
         self.rows = {kind: prefix + letters for kind, letters in _ROW_LETTERS.items()}
 
 

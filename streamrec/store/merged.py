@@ -6,13 +6,13 @@ given numbers that hold for this object alone.
 
 from collections.abc import Sequence
 from itertools import count
-from operator import is_
 
 import msgspec
 import numpy as np
 
+from streamrec.models.rows import NO_ITEMS, Array, Row, packed, unpacked
 from streamrec.models.shards import shard_of
-from streamrec.models.state import NO_ITEMS, NO_ROW, Array, Kind, Row, State, Visitor
+from streamrec.models.state import Kind, State, Visitor
 from streamrec.models.ties import id_hashes, tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store.cache import StoredState, padded
@@ -53,19 +53,20 @@ class MergedState(State):
                 history = np.concatenate([history, other[~np.isin(other, history)]])
         owner = int(shard_of(id_hashes([user], "user"), len(self.shards))[0])
         idle = min((each.idle for each in by_shard if len(each.history)), default=0)
-        return Visitor(history, self._translated(owner, by_shard[owner].decay), idle)
+        own = by_shard[owner].decay, by_shard[owner].lookalike
+        return Visitor(history, idle, *(self._translated(owner, row) for row in own))
 
-    def rows(self, kind: Kind, numbers: Array) -> list[Row]:
-        by_shard = [self._rows_in(shard, kind, numbers) for shard in range(len(self.shards))]
+    def rows(self, kind: Kind, numbers: list[int]) -> list[Row]:
+        wanted = np.array(numbers, np.intp)
+        by_shard = [self._rows_in(shard, kind, wanted) for shard in range(len(self.shards))]
         self._match_new_items()
         if len(self._rows) > _MOST_ROWS:
             self._rows.clear()
         rows = []
-        for number, parts in zip(numbers.tolist(), zip(*by_shard, strict=True), strict=True):
+        for number, parts in zip(numbers, zip(*by_shard, strict=True), strict=True):
             held = self._rows.get((kind, number))
-            if held is None or not all(map(is_, held[0], parts)):
-                items, weights, _ = zip(*map(self._translated, count(), parts), strict=True)
-                merged = Row.of(np.concatenate(items), np.concatenate(weights))
+            if held is None or held[0] != parts:
+                merged = b"".join(map(self._translated, count(), parts))
                 held = self._rows[kind, number] = parts, merged
             rows.append(held[1])
         return rows
@@ -108,16 +109,17 @@ class MergedState(State):
     def _rows_in(self, shard: int, kind: Kind, numbers: Array) -> list[Row]:
         """Neighbour rows are spread by target. Any other row is whole in one shard."""
         if kind == Kind.CHART:
-            return [NO_ROW] * len(numbers) if shard else self._first.rows(kind, numbers)
+            return [b""] * len(numbers) if shard else self._first.rows(kind, numbers.tolist())
         theirs = self._theirs[shard][numbers] - 1
         present = theirs >= 0
         if kind != Kind.NEIGHBOURS:
             present &= shard_of(self._hashes[numbers], len(self.shards)) == shard
-        rows = iter(self.shards[shard].rows(kind, theirs[present]))
-        return [next(rows) if has else NO_ROW for has in present.tolist()]
+        rows = iter(self.shards[shard].rows(kind, theirs[present].tolist()))
+        return [next(rows) if has else b"" for has in present.tolist()]
 
     def _translated(self, shard: int, row: Row) -> Row:
-        return Row(self._ours[shard][row.items], row.weights, row.total)
+        items, weights = unpacked(row)
+        return packed(self._ours[shard][items], weights)
 
     def _match_new_items(self) -> None:
         for n, shard in enumerate(self.shards):

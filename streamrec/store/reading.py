@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from itertools import repeat, zip_longest
+from itertools import repeat
 from typing import Any, TypeVar
 
 import numpy as np
 
 from streamrec.errors import EmptyNamespace
-from streamrec.models.state import NO_ITEMS, NO_ROW, Kind, Visitor
+from streamrec.models.rows import NO_ITEMS
+from streamrec.models.state import USER_KINDS, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
 from streamrec.store.connection import Client, call, values_in
@@ -32,9 +33,9 @@ class Reading:
         self._shards: list[StoredState] = []
         self._merged: MergedState | None = None
 
-    def read(self, users: Sequence[str], lookup: Lookup[T], *, with_decay: bool = True) -> T:
+    def read(self, users: Sequence[str], lookup: Lookup[T], *, with_own_rows: bool = True) -> T:
         """Calls `lookup` with the state and the users as they are now. It may be called again."""
-        return self._retrying(lambda shards: self._read(shards, list(users), lookup, with_decay))
+        return self._retrying(lambda shards: self._read(shards, list(users), lookup, with_own_rows))
 
     def users(self) -> Iterator[list[str]]:
         """Every user once, in parts. A rebuild numbers them anew, so the ids are remembered."""
@@ -87,9 +88,9 @@ class Reading:
         raise GenerationGone
 
     def _read(
-        self, shards: list[StoredState], users: list[str], lookup: Lookup[T], with_decay: bool
+        self, shards: list[StoredState], users: list[str], lookup: Lookup[T], with_own_rows: bool
     ) -> T:
-        fetched = [self._fetch(state, users, with_decay) for state in shards]
+        fetched = [self._fetch(state, users, with_own_rows) for state in shards]
         with self._lock:
             visitors = list(map(self._advance, shards, fetched, repeat(len(users))))
             if len(shards) == 1:
@@ -100,10 +101,11 @@ class Reading:
             merged.advance()
             return lookup(merged, list(map(merged.visitor, users, zip(*visitors, strict=True))))
 
-    def _fetch(self, state: StoredState, users: list[str], with_decay: bool) -> list[Any]:
+    def _fetch(self, state: StoredState, users: list[str], with_own_rows: bool) -> list[Any]:
         keys = named(state.keys.history, users)
-        if with_decay:
-            keys += named(state.keys.rows[Kind.DECAY], users)
+        if with_own_rows:
+            for kind in USER_KINDS:
+                keys += named(state.keys.rows[kind], users)
         shard = state.shard_keys
         return call(self._client, "MGET", shard.head, shard.catalogue_version, *keys)
 
@@ -122,12 +124,14 @@ class Reading:
             state.advance(head)
             state.stored_head = stored_head
         now = state.head.now or 0
-        return [_visitor(*each, now) for each in zip_longest(values[:users], values[users:])]
+        return [_visitor(now, *values[n::users]) for n in range(users)]
 
 
-def _visitor(history: bytes | None, decay: bytes | None, now: int) -> Visitor:
+def _visitor(
+    now: int, history: bytes | None, decay: bytes | None = None, lookalike: bytes | None = None
+) -> Visitor:
     if not history:
         return Visitor(NO_ITEMS)
     items = np.frombuffer(history, codec.TIMED)["number"].astype(np.intp)
     idle = now - int.from_bytes(history[-8:], "little", signed=True)
-    return Visitor(items, codec.decode_row(decay) if decay else NO_ROW, idle)
+    return Visitor(items, idle, decay or b"", lookalike or b"")

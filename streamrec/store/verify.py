@@ -9,15 +9,16 @@ import numpy as np
 
 from streamrec.engine.engine import Engine
 from streamrec.engine.jit import Array
-from streamrec.engine.ragged import Ragged, batches
+from streamrec.engine.ragged import Ragged, batches, split
 from streamrec.errors import Damaged, StreamrecError
+from streamrec.models.rows import ENTRY
 from streamrec.models.shards import Shard
-from streamrec.models.state import TRANSITION_KINDS, Kind
+from streamrec.models.state import TRANSITION_KINDS, USER_KINDS, Kind
 from streamrec.progress import progress
 from streamrec.store import codec, count_rows
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, fields_of, values_of
-from streamrec.store.head import GenerationGone, Head, read_head, read_heads, read_settings
+from streamrec.store.head import FORMAT, GenerationGone, Head, read_head, read_heads, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, named, numbered
 from streamrec.store.load import load_log
 from streamrec.store.snapshot import ShardReader
@@ -97,9 +98,7 @@ class _Comparison:
         for part in batches(users, facts.events.size[users] + 100, _ENTRIES_AT_ONCE):
             right = facts.histories(part)
             stored = values_of(self._client, named(self._keys.history, facts.users.names_of(part)))
-            expected = codec.split(
-                codec.records(codec.TIMED, right.keys, right.values), right.offsets
-            )
+            expected = right.packed(codec.TIMED)
             yield from (one != other for one, other in zip(stored, expected, strict=True))
 
     def _timelines(self) -> Iterator[bool]:
@@ -109,7 +108,7 @@ class _Comparison:
             table = codec.records(codec.TIMED, right.keys, right.values)
             table = table[np.lexsort((right.keys, right.owners()))]
             stored = values_of(self._client, numbered(self._keys.timeline, part.tolist()))
-            for value, expected in zip(stored, codec.split(table, right.offsets), strict=True):
+            for value, expected in zip(stored, split(table, right.offsets), strict=True):
                 yield codec.timeline_members(value).tobytes() != expected
 
     def _counts(self) -> int:
@@ -146,8 +145,10 @@ class _Comparison:
         with progress("Verifying", derived.stale_count, "rows") as bar:
             for refreshed in derived.settle():
                 for kind, right in refreshed.rows:
+                    if kind == Kind.LOOKALIKE and self._head.format < FORMAT:
+                        continue
                     prefix = self._keys.rows[kind]
-                    if kind == Kind.DECAY:
+                    if kind in USER_KINDS:
                         keys = named(prefix, self._facts.users.names_of(right.rows))
                     else:
                         keys = numbered(prefix, right.rows.tolist())
@@ -172,7 +173,7 @@ def _counted(compare: Callable[[], int]) -> int:
 
 def _rows_apart(values: list[bytes | None], right: Ragged, rounded_cut: bool) -> int:
     """With `rounded_cut`, items that are level with a row's last may stand in for each other."""
-    table, offsets = codec.join(values, codec.WEIGHTED)
+    table, offsets = codec.join(values, ENTRY)
     stored = Ragged(right.rows, offsets, table["item"], table["weight"])
     cells = [rows.owners() << 32 | rows.keys for rows in (stored, right)]
     _, in_stored, in_right = np.intersect1d(*cells, return_indices=True)

@@ -1,4 +1,4 @@
-"""A namespace and a backup as format 1 wrote them. tools/format_fixture.py made the files."""
+"""A namespace and a backup as each format wrote them. tools/format_fixture.py made the files."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ from streamrec.events.batch import DAY
 from streamrec.serving.status import status
 from streamrec.store.backup import back_up, restore
 from streamrec.store.backup_file import read_backup
+from streamrec.store.head import FORMAT
 from streamrec.store.keys import Keys
 from streamrec.store.namespace import ingest, owning_all
 from streamrec.store.rejected import read_rejected
@@ -20,18 +21,18 @@ from tests.cases import START
 from tests.reference import batch_of
 from tests.store.support import assert_holds, dump
 
-FOLDER = Path(__file__).parent / "format_1"
+FOLDERS = [Path(__file__).parent / f"format_{number + 1}" for number in range(FORMAT)]
 
 
-def rows(name):
-    return [tuple(json.loads(line)) for line in (FOLDER / name).read_text().splitlines()]
+def rows(folder, name):
+    return [tuple(json.loads(line)) for line in (folder / name).read_text().splitlines()]
 
 
 def raw(text):
     return bytes.fromhex(text[4:]) if text.startswith("hex:") else text
 
 
-def load_keys(client, namespace):
+def load_keys(client, namespace, folder=FOLDERS[0]):
     writers = {
         "string": lambda key, value: client.set(key, raw(value)),
         "hash": lambda key, value: client.hset(key, mapping={f: raw(v) for f, v in value.items()}),
@@ -39,20 +40,21 @@ def load_keys(client, namespace):
         "set": lambda key, value: client.sadd(key, *map(raw, value)),
         "zset": lambda key, value: client.zadd(key, dict.fromkeys(map(raw, value), 0)),
     }
-    for key, kind, value in rows("keys.jsonl"):
+    for key, kind, value in rows(folder, "keys.jsonl"):
         writers[kind](key.replace("shop", namespace, 2), value)
 
 
-def load_backup(client, namespace):
-    with (FOLDER / "shop.backup").open("rb") as file:
+def load_backup(client, namespace, folder):
+    with (folder / "shop.backup").open("rb") as file:
         restore(client, namespace, read_backup(file, file.name))
 
 
 @pytest.mark.parametrize("load", [load_keys, load_backup])
-def test_it_is_read_verified_and_extended(client, namespace, load):
-    load(client, namespace)
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_it_is_read_verified_and_extended(client, namespace, load, folder):
+    load(client, namespace, folder)
     reader = Reader(client, namespace)
-    for user, model, scores in rows("scores.jsonl"):
+    for user, model, scores in rows(folder, "scores.jsonl"):
         listed = reader.recommend(user, n=99, model=model)
         found = {r.item: r.score for r in listed if r.source == model and r.score > 1e-12}
         assert found == pytest.approx({i: s for i, s in scores.items() if s > 1e-12}, rel=1e-4)
@@ -69,13 +71,26 @@ def test_it_is_read_verified_and_extended(client, namespace, load):
             assert writer.positions["topics"]["events"]["offsets"] == [20, 30]
             writer.write(batch_of([*more, forgotten]))
             writer.settle()
-    assert_holds(client, namespace, rows("events.jsonl") + more, reader)
+    assert_holds(client, namespace, rows(folder, "events.jsonl") + more, reader)
+
+
+def test_a_writer_brings_format_1_up_to_date_without_new_events(client, namespace):
+    load_keys(client, namespace)
+    assert status(client, namespace)["format"] == 1
+    with owning_all(client, namespace, {}) as writers:
+        for writer in writers:
+            writer.load()
+            assert writer.engine.tuner.learned.weights["lookalike"] > 0
+            writer.settle()
+    assert status(client, namespace)["format"] == 2
+    assert any(b":l:" in key for key in dump(client, namespace))
+    assert_holds(client, namespace, rows(FOLDERS[0], "events.jsonl"))
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(client, namespace):
     load_keys(client, namespace)
     backup = back_up(client, namespace)
-    client.set(Keys(namespace).head, '{"format":2,"generation":["of another shape"]}')
+    client.set(Keys(namespace).head, '{"format":3,"generation":["of another shape"]}')
     held = dump(client, namespace)
     for attempt in (
         lambda client, name: Reader(client, name).recommend("u0"),
@@ -83,6 +98,8 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(client, namespace):
         lambda client, name: restore(client, name, backup, replacing=True),
         *(status, verify, repair, back_up),
     ):
-        with pytest.raises(StreamrecError, match="has format 2, and this release reads format 1"):
+        with pytest.raises(
+            StreamrecError, match="has format 3, and this release reads formats up to 2"
+        ):
             attempt(client, namespace)
     assert dump(client, namespace) == held

@@ -29,6 +29,7 @@ PREFIXES = {
     "transition rows": lambda keys: keys.rows[Kind.FORWARD],
     "chart rows": lambda keys: keys.rows[Kind.CHART],
     "decay rows": lambda keys: keys.rows[Kind.DECAY],
+    "lookalike rows": lambda keys: keys.rows[Kind.LOOKALIKE],
 }
 HARMS = {
     "missing": lambda value: b"",
