@@ -14,8 +14,11 @@ from streamrec.engine.jit import Array, grown, helper, kernel, scratch
 from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import Ragged, batches, group, offsets_of
 from streamrec.engine.table import Rows, Table
+from streamrec.models.rows import NO_ITEMS
 
 _CELLS_AT_ONCE = 1 << 21
+# Room for changes to pile up in makes folds rarer. All rows together get about this much.
+_SPARE_CELLS = 1 << 24
 
 
 class Runs(NamedTuple):
@@ -85,15 +88,20 @@ def fold(table: Rows, rows: Array, item_count: int) -> None:
     _fold(table, rows, scratch("sums", item_count, np.int32))
 
 
-def count_changes(change: WindowChange, owned: Array, *, one_sided: bool) -> Iterator[Ragged]:
+def count_changes(
+    change: WindowChange, owned: Array, *, one_sided: bool, but: Array = NO_ITEMS
+) -> Iterator[Ragged]:
     """The cells to add, in parts of bounded size, for the pairs with an owned item.
 
-    One-sided, a pair is in the row of one of its items only; else it is in both rows.
+    One-sided, a pair is in the row of one of its items only; else it is in both rows. The rows
+    in `but` are left out.
     """
     rows, runs = _runs(change, one_sided)
     if not owned.all():
         runs = _owned_only(rows, runs, owned)
     filled = (runs.ends > runs.starts).nonzero()[0]
+    if len(but):
+        filled = filled[~np.isin(rows[filled], but)]
     rows, offsets, order = group(rows[filled])
     order = filled[order]
     runs = Runs(runs.items, runs.starts[order], runs.ends[order], runs.signs[order])
@@ -161,8 +169,11 @@ class Counts(Table):
         if full.any():
             self.fold(rows[full])
             # A fold that frees little must lead to more room, or every change would cause one.
-            needed = self.size[rows[full]] + sizes[full]
-            self.reserve(rows[full], needed + self.size[rows[full]] // 16)
+            folded = self.size[rows[full]]
+            spare = np.maximum(
+                folded // 16, np.minimum(folded // 2, _SPARE_CELLS // len(self.size))
+            )
+            self.reserve(rows[full], folded + sizes[full] + spare)
         self._piled[rows] = self.size[rows] > 0
         self.append(cells)
 

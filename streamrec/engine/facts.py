@@ -24,6 +24,8 @@ class FactChanges(NamedTuple):
     dropped: Ragged  # events that are gone, by user
     histories: Ragged  # the whole history of each user with an added or dropped event
     growth: Array  # how much longer each of those histories became
+    former_windows: Ragged
+    new_windows: Ragged
     windows: WindowChange
     joined: Ragged  # new timeline entries, by item
     left: Ragged  # former timeline entries, by item
@@ -73,15 +75,21 @@ class Facts:
         histories, windows = histories_and_windows(
             self.events, users, self.max_history, self.item_numbers
         )
-        change = window_change(self.windows.get(users), windows, self.item_numbers)
+        former = self.windows.get(users)
+        change = window_change(former, windows, self.item_numbers)
         self.windows.put(windows)
         left, joined = self._by_item(change.lost), self._by_item(change.gained)
         self.timelines.remove(left)
         self.timelines.insert(joined)
-        for cells in count_changes(change, self.owned_items, one_sided=False):
+        # A crawler leaves a trail of items without users, whose rows need no arithmetic.
+        deserted = left.rows[self.timelines.size[left.rows] == 0]
+        self.counts.clear(deserted)
+        for cells in count_changes(change, self.owned_items, one_sided=False, but=deserted):
             self.counts.add(cells)
         growth = histories.sizes - self.history_sizes[users]
-        changes = FactChanges(added, dropped, histories, growth, change, joined, left)
+        changes = FactChanges(
+            added, dropped, histories, growth, former, windows, change, joined, left
+        )
         self._tally(changes)
         return changes
 

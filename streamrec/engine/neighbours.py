@@ -81,6 +81,7 @@ def _fill_rows(counts: Rows, items: _Items, grid: Grid, weighing: tuple, out: Ra
         users, start = items.users[source], counts.start[source]
         targets = counts.keys[start : start + counts.size[source]]
         shared = counts.values[start : start + counts.size[source]]
+        weighed, weight = (np.uint32(0), 0), 0.0
         for n in range(len(targets)):
             target, hits = targets[n], np.uint32(shared[n])
             threshold, misses = items.thresholds[target], users - hits
@@ -90,8 +91,11 @@ def _fill_rows(counts: Rows, items: _Items, grid: Grid, weighing: tuple, out: Ra
             odds = sharpened(odds, np.int64(hits), misses, threshold, priors)
             tie = tie_rank(pair_hash(items.hashes[source], items.hashes[target]))
             if odds > threshold or (odds == threshold and tie <= items.ties[target]):
-                y = _background(items.users[target], user_count, c)
-                weight = -math.log1p(-_influence(hits, misses, y, grid.a, b2))
+                # In the long tail, most cells are like the one before.
+                if weighed != (hits, items.users[target]):
+                    weighed = hits, items.users[target]
+                    y = _background(items.users[target], user_count, c)
+                    weight = -math.log1p(-_influence(hits, misses, y, grid.a, b2))
                 out.keys[end], out.values[end] = target, weight
                 end += weight > 0
         out.offsets[row + 1] = end

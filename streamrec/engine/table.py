@@ -8,6 +8,8 @@ from numpy.typing import DTypeLike
 from streamrec.engine.jit import Array, grown, kernel
 from streamrec.engine.ragged import Ragged, offsets_of
 
+_TOLERATED_HOLES = 1 << 22
+
 
 class Rows(NamedTuple):
     """Row r has `size[r]` keys and values, from `start[r]` on."""
@@ -65,6 +67,11 @@ class Table:
         self.size[new.rows] = 0
         self.append(new)
 
+    def clear(self, rows: Array) -> None:
+        """Gives up the room of these distinct rows."""
+        self._holes += int(self.room[rows].sum())
+        self.size[rows] = self.room[rows] = 0
+
     def append(self, new: Ragged) -> None:
         sizes = new.sizes
         self.reserve(new.rows, self.size[new.rows] + sizes)
@@ -89,7 +96,7 @@ class Table:
     def _make_space(self, entries: int) -> None:
         if self._end + entries <= len(self.keys):
             return
-        if self._holes > self._end // 8:
+        if self._holes > max(self._end // 8, min(self._end // 3, _TOLERATED_HOLES)):
             rows = self.start.argsort()
             places = offsets_of(self.room[rows])
             self._move(rows, places[:-1])

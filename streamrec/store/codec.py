@@ -11,6 +11,7 @@ from streamrec.models.rows import Array
 NUMBER = np.dtype("<u4")
 # In events and histories the number is an item's; in a timeline a user's, or ~user if she left.
 TIMED = np.dtype([("number", "<i4"), ("time", "<i8")])
+USER = np.dtype("<i4")  # likewise ~user if she left
 ITEM = np.dtype([("hash", "<u8"), ("users", "<i4")])
 PAGE_SIZE = 256
 _TWO_LENGTHS = struct.Struct("<II")
@@ -77,7 +78,16 @@ def decode_cells(cells: Array) -> tuple[Array, Array]:
 
 def timeline_members(value: bytes | None) -> Array:
     """The entries that stand: each user's last one, unless it says that she left."""
-    entries = np.frombuffer(value or b"", TIMED)[::-1]
-    numbers = entries["number"]
-    last = entries[np.unique(np.maximum(numbers, ~numbers), return_index=True)[1]]
-    return last[last["number"] >= 0]
+    entries = np.frombuffer(value or b"", TIMED)
+    return entries[_standing(entries["number"])]
+
+
+def list_members(value: bytes | None) -> Array:
+    """The same for a list of users. Both come by rising number."""
+    users = np.frombuffer(value or b"", USER)
+    return users[_standing(users)]
+
+
+def _standing(users: Array) -> Array:
+    last = len(users) - 1 - np.unique(np.maximum(users, ~users)[::-1], return_index=True)[1]
+    return last[users[last] >= 0]

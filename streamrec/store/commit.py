@@ -40,6 +40,8 @@ return lengths
 """
 # Lua can unpack fewer than 8,000 values at once. An even number keeps fields with their values.
 _ARGUMENTS_AT_ONCE = 2000
+# For writes that may be spread over several commits.
+BYTES_AT_ONCE = 4_000_000
 # What a key costs Redis to handle, as if it were that many bytes of value.
 _KEY_WEIGHT = 400
 

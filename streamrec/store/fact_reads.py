@@ -18,18 +18,24 @@ if TYPE_CHECKING:
 
 
 def cooccurrences(state: "StoredState", item: str, others: Sequence[str]) -> list[int]:
-    """How many users have both `item` and each of `others`: the sum of the pair's two cells."""
+    """How many users have both `item` and each of `others`. `count_writes` has the layout."""
     number, *numbers = state.numbers([item, *others])
     if number is None:
         return [0] * len(others)
     known = [number, *{other for other in numbers if other is not None} - {number}]
-    values = state.fetch(numbered(state.keys.counts, known))
-    (partners, counts), *theirs = (
-        codec.decode_cells(np.frombuffer(row, codec.CELL)) for row in count_rows.unpacked(values)
+    keys = state.keys
+    values = state.fetch(numbered(keys.counts, known) + numbered(keys.long_users, known))
+    rows, lists = count_rows.unpacked(values[: len(known)]), values[len(known) :]
+    (partners, counts), *cells = (
+        codec.decode_cells(np.frombuffer(row, codec.CELL)) for row in rows
     )
+    users, *theirs = map(codec.list_members, lists)
     shared: dict[int | None, int] = {
         other: int(counts[partners == other].sum() + its_counts[its_partners == number].sum())
-        for other, (its_partners, its_counts) in zip(known[1:], theirs, strict=True)
+        + len(np.intersect1d(users, its_users, assume_unique=True))
+        for other, (its_partners, its_counts), its_users in zip(
+            known[1:], cells, theirs, strict=True
+        )
     }
     if number in numbers:
         (timeline,) = state.fetch(numbered(state.keys.timeline, [number]))

@@ -4,41 +4,33 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from streamrec.engine.counts import count_changes, fold
 from streamrec.engine.engine import Changes, IdChanges
 from streamrec.engine.facts import FactChanges, Facts
-from streamrec.engine.histories import WindowChange
 from streamrec.engine.jit import Array, grown
-from streamrec.engine.ragged import Ragged, batches, split
-from streamrec.engine.table import Rows
+from streamrec.engine.ragged import Ragged, batches
 from streamrec.errors import StreamrecError
 from streamrec.models.state import USER_KINDS
-from streamrec.store import codec, count_rows
-from streamrec.store.commit import Commit, pairs
-from streamrec.store.connection import Client, values_of
+from streamrec.store import codec
+from streamrec.store.commit import BYTES_AT_ONCE, Commit, pairs
+from streamrec.store.connection import Client
+from streamrec.store.count_writes import CountWrites
 from streamrec.store.keys import GenerationKeys, named, numbered
 
-# A value is compacted once it is twice what it needs to be, and this many bytes more.
-_SLACK = 1024
-# The counts of so few items are too small to be worth compressing.
-_SMALL_CATALOGUE = 8000
-_BYTES_AT_ONCE = 4_000_000
+# A timeline is rewritten once it has this many more obsolete entries than standing ones.
+_SLACK = 85
 
 
 class FactWrites:
-    def __init__(self, client: Client, keys: GenerationKeys, facts: Facts) -> None:
-        self._client, self._keys, self._facts = client, keys, facts
-        # The length of each count row once it has twice the cells that its last compaction left.
-        self._doubled = np.zeros(0, np.int64)
+    def __init__(
+        self, client: Client, keys: GenerationKeys, facts: Facts, short_window: int
+    ) -> None:
+        self._keys, self._facts = keys, facts
+        self._counts = CountWrites(client, keys, facts, short_window)
         # The entries in each stored timeline that no longer stand.
         self._obsolete = np.zeros(0, np.int64)
 
     def update(self, commit: Commit, changes: Changes) -> Callable[[list[int]], Iterator[Commit]]:
-        """Adds one update to `commit`.
-
-        Returns what makes, of the lengths that Redis answers with, the commits that compact count
-        rows. That reads nothing of the engine, which may have moved on by then.
-        """
+        """Adds one update to `commit`. Returns what `CountWrites.update` does."""
         keys, facts = self._keys, changes.facts
         self._name(commit, changes.users.new, changes.items.new)
         self._users(commit, facts)
@@ -48,14 +40,8 @@ class FactWrites:
         for rows, numbers in ((left, ~left.keys.astype(np.int32)), (joined, joined.keys)):
             values = rows._replace(keys=numbers).packed(codec.TIMED)
             commit.append(numbered(keys.timeline, rows.rows.tolist()), values)
-        counted, first = [joined.rows[:0]], len(commit.append_keys)
-        for cells in count_changes(facts.windows, self._facts.owned_items, one_sided=True):
-            cells = cells.select(events[cells.rows] > 0) if changes.items.gone else cells
-            commit.append(numbered(keys.counts, cells.rows.tolist()), _encoded(cells))
-            counted.append(cells.rows)
         self._release(commit, changes.users, changes.items)
-        items, size = np.concatenate(counted), self._facts.item_numbers
-        return lambda lengths: self._compactions(items, np.array(lengths[first:], np.int64), size)
+        return self._counts.update(commit, facts)
 
     def tidy_timelines(self, changes: Changes) -> Iterator[Commit]:
         """Commits that rewrite the timelines that are mostly obsolete, or had a forgotten user."""
@@ -64,7 +50,7 @@ class FactWrites:
             return
         self._obsolete = grown(self._obsolete, self._facts.item_numbers)
         self._obsolete[left.rows] += 2 * left.sizes
-        allowed = self._facts.timelines.size[left.rows] + _SLACK // codec.TIMED.itemsize
+        allowed = self._facts.timelines.size[left.rows] + _SLACK
         erased = bool(changes.tombstones and changes.users.gone)
         rewritten = left.rows[erased | (self._obsolete[left.rows] > allowed)]
         self._obsolete[rewritten] = 0
@@ -74,23 +60,18 @@ class FactWrites:
         """Commits that write all facts to a generation that nobody reads yet."""
         facts = self._facts
         users, items = facts.history_sizes.nonzero()[0], facts.item_events.nonzero()[0]
-        for part in batches(users, 16 * facts.events.size[users] + 1000, _BYTES_AT_ONCE):
+        for part in batches(users, 16 * facts.events.size[users] + 1000, BYTES_AT_ONCE):
             commit = Commit()
             self._name(commit, part, items[:0])
             self._rewrite_events(commit, part)
             self._rewrite_histories(commit, facts.histories(part))
             yield commit
-        for part in batches(items, np.full(len(items), 400), _BYTES_AT_ONCE):
+        for part in batches(items, np.full(len(items), 400), BYTES_AT_ONCE):
             commit = Commit()
             self._name(commit, users[:0], part)
             yield commit
         yield from self._timelines(items)
-        self._doubled = np.zeros(facts.item_numbers, np.int64)
-        windows = facts.windows.get(users)
-        none = Ragged.empty(users, 0, np.int64)
-        change = WindowChange(none, windows, none)
-        for cells in count_changes(change, facts.owned_items, one_sided=True):
-            yield self._rewrite_counts(cells, facts.item_numbers)
+        yield from self._counts.all_cells()
 
     def _name(self, commit: Commit, users: Array, items: Array) -> None:
         facts, keys = self._facts, self._keys
@@ -127,7 +108,7 @@ class FactWrites:
         keys = self._keys
         for prefix in (keys.history, *map(keys.rows.__getitem__, USER_KINDS)):
             commit.delete(named(prefix, list(users.gone.values())))
-        for prefix in (keys.timeline, keys.counts):
+        for prefix in (keys.timeline, keys.counts, keys.long_users):
             commit.delete(numbered(prefix, list(items.gone)))
         commit.command("HDEL", keys.user_names, list(users.gone))
         commit.command("HDEL", keys.user_numbers, list(users.gone.values()))
@@ -147,39 +128,12 @@ class FactWrites:
 
     def _timelines(self, items: Array) -> Iterator[Commit]:
         timelines = self._facts.timelines
-        for part in batches(items, 12 * timelines.size[items] + 400, _BYTES_AT_ONCE):
+        for part in batches(items, 12 * timelines.size[items] + 400, BYTES_AT_ONCE):
             commit = Commit()
             commit.set(numbered(self._keys.timeline, part.tolist()), _timed(timelines.get(part)))
+            self._counts.rewrite_lists(commit, part)
             yield commit
-
-    def _compactions(self, items: Array, lengths: Array, item_numbers: int) -> Iterator[Commit]:
-        self._doubled = grown(self._doubled, item_numbers)
-        # There are no lengths if the commit's first reply was lost.
-        bloated = (lengths > self._doubled[items[: len(lengths)]] + _SLACK).nonzero()[0]
-        for part in batches(bloated, lengths[bloated], _BYTES_AT_ONCE):
-            yield self._compact_counts(items[part], item_numbers)
-
-    def _compact_counts(self, items: Array, item_numbers: int) -> Commit:
-        """The engine holds only the sums of pairs, so the cells are read back to be folded."""
-        values = values_of(self._client, numbered(self._keys.counts, items.tolist()))
-        cells, offsets = codec.join(count_rows.unpacked(values), codec.CELL)
-        table = Rows(offsets[:-1], np.diff(offsets), *codec.decode_cells(cells))
-        fold(table, np.arange(len(items)), item_numbers)
-        return self._rewrite_counts(
-            table.get(np.arange(len(items)))._replace(rows=items), item_numbers
-        )
-
-    def _rewrite_counts(self, cells: Ragged, item_numbers: int) -> Commit:
-        commit, plain = Commit(), _encoded(cells)
-        values = count_rows.packed(plain) if item_numbers > _SMALL_CATALOGUE else plain
-        commit.set(numbered(self._keys.counts, cells.rows.tolist()), values)
-        self._doubled[cells.rows] = np.add(list(map(len, values)), list(map(len, plain)))
-        return commit
 
 
 def _timed(rows: Ragged) -> list[bytes]:
     return rows.packed(codec.TIMED)
-
-
-def _encoded(cells: Ragged) -> list[bytes]:
-    return split(*codec.encode_cells(cells.keys, cells.values, cells.offsets))

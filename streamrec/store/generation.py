@@ -25,7 +25,7 @@ class Generation:
     ) -> None:
         self._session, self._keys = session, keys
         self.head, self.engine = head, engine
-        self._facts = FactWrites(client, keys, engine.facts)
+        self._facts = FactWrites(client, keys, engine.facts, head.short_window)
         self._derived = DerivedWrites(keys, engine.facts, blank=False)
         self._current = True
 

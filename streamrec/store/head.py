@@ -21,6 +21,7 @@ class Head(msgspec.Struct):
     generation: str
     key: str  # of tombstones' hashes
     shards: int = 1
+    short_window: int = 0  # longer windows are counted by lists of users; 0 for none
     # A new one for each load by a writer. Within an epoch, `version` counts the change list.
     epoch: str = ""
     version: int = 0

@@ -56,6 +56,7 @@ class GenerationKeys:
         self.history = prefix + b"h:"  # + user id
         self.timeline = prefix + b"t:"  # + item number
         self.counts = prefix + b"c:"  # + item number
+        self.long_users = prefix + b"w:"  # + item number
         self.page = prefix + b"p:"  # + page number
         # + user id for her own rows, else + item or chart number
         self.rows = {kind: prefix + letters for kind, letters in _ROW_LETTERS.items()}

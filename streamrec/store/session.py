@@ -3,8 +3,10 @@
 import logging
 import secrets
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import wait as wait_for
 from typing import TypeVar
 
 import msgspec
@@ -26,6 +28,8 @@ log = logging.getLogger("streamrec")
 CHANGES_KEPT = 512
 _POLICY_CHECK_SECONDS = 2.0
 _RESENDS = 3
+# A batch's commit and a refresh's, so that neither keeps the next batch from being computed.
+_MOST_IN_FLIGHT = 2
 
 
 class Session:
@@ -38,7 +42,7 @@ class Session:
         self._commits = 0
         self._policy_due = 0.0
         self._courier = ThreadPoolExecutor(1, "commit")
-        self._in_flight: Future[None] | None = None
+        self._in_flight: deque[Future[None]] = deque()
         self._refuse_eviction()
         refuse_missing_rights(client, keys)
         self._patiently(lambda: lease.take_fence(self._fence(0)))
@@ -54,9 +58,9 @@ class Session:
         """Commits, and with a head tells readers.
 
         `follow` is given the lengths of the appended values, and may answer with more commits.
-        Without `wait` all this runs on a thread, and the next call raises what went wrong.
+        Without `wait` all this runs on a thread, and a later call raises what went wrong.
         """
-        self.flush()
+        self.flush(leaving=0 if wait else _MOST_IN_FLIGHT - 1)
         self._refuse_eviction()
         keys = self._keys
         if head:
@@ -70,17 +74,20 @@ class Session:
         if wait:
             self._deliver(commit, follow)
         else:
-            self._in_flight = self._courier.submit(self._deliver, commit, follow)
+            earlier = self._in_flight[-1] if self._in_flight else None
+            self._in_flight.append(self._courier.submit(self._deliver, commit, follow, earlier))
 
-    def flush(self) -> None:
-        """Waits for the commit that is on its way."""
-        in_flight, self._in_flight = self._in_flight, None
-        if in_flight:
-            in_flight.result()
+    def flush(self, leaving: int = 0) -> None:
+        """Waits for the commits that are on their way. After a failure, none is left."""
+        while len(self._in_flight) > leaving:
+            if error := self._in_flight.popleft().exception():
+                wait_for(self._in_flight)
+                self._in_flight.clear()
+                raise error
 
     def check(self) -> None:
         """Raises `Fenced` as the next commit would. One that is on its way does that itself."""
-        if self._in_flight and not self._in_flight.done():
+        if self._in_flight and not self._in_flight[-1].done():
             return
         self.flush()
         if call(self._client, "GET", self._keys.fence) != self._fence(self._commits).encode():
@@ -101,7 +108,15 @@ class Session:
             delete_keys(self._client, GenerationKeys(self._keys, generation).prefix)
             call(self._client, "SREM", self._keys.generations, generation)
 
-    def _deliver(self, commit: Commit, follow: Callable[[list[int]], Iterable[Commit]]) -> None:
+    def _deliver(
+        self,
+        commit: Commit,
+        follow: Callable[[list[int]], Iterable[Commit]],
+        earlier: Future[None] | None = None,
+    ) -> None:
+        if earlier:
+            # After a failure the fence has not moved, and would let this commit skip that one.
+            earlier.result()
         for following in follow(self._commit(commit)):
             self._commit(following)
 

@@ -18,6 +18,7 @@ from streamrec.progress import progress
 from streamrec.store import codec, count_rows
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, fields_of, values_of
+from streamrec.store.count_writes import long_users, short_cells
 from streamrec.store.head import FORMAT, GenerationGone, Head, read_head, read_heads, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, named, numbered
 from streamrec.store.load import load_log
@@ -87,7 +88,7 @@ class _Comparison:
             yield "ids", len(fields_of(self._client, key).items() ^ right)
         yield "histories", sum(self._histories())
         yield "timelines", _counted(lambda: sum(self._timelines()))
-        yield "counts", _counted(self._counts)
+        yield "counts", _counted(lambda: self._counts() + sum(self._long_users()))
         if head.settled:
             yield "popularity", _counted(self._popularity)
             yield from self._derived()
@@ -118,17 +119,29 @@ class _Comparison:
             facts.item_events[: facts.item_numbers] > 0
         )
         balance = np.zeros(facts.item_numbers, np.uint64)
+
+        def weigh(rows: Array, columns: Array, counts: Array) -> None:
+            for one, other in ((rows, columns), (columns, rows)):
+                np.add.at(balance, one, hashes[other] * counts.astype(np.uint64))
+
+        for right in short_cells(facts, self._head.short_window):
+            weigh(right.owners(), right.keys, -right.values)
         for part in batches(self._items, facts.counts.size[self._items] + 100, _ENTRIES_AT_ONCE):
-            right = facts.counts.get(part)
-            np.add.at(balance, right.owners(), hashes[right.keys] * right.values.astype(np.uint64))
             stored = values_of(self._client, numbered(self._keys.counts, part.tolist()))
             cells, offsets = codec.join(count_rows.unpacked(stored), codec.CELL)
             rows, (columns, counts) = part.repeat(np.diff(offsets)), codec.decode_cells(cells)
             if columns.max(initial=0) >= facts.item_numbers:
                 return len(part)
-            for one, other in ((rows, columns), (columns, rows)):
-                np.subtract.at(balance, one, hashes[other] * counts.astype(np.uint64))
+            weigh(rows, columns, counts)
         return int(np.count_nonzero(balance[self._items]))
+
+    def _long_users(self) -> Iterator[bool]:
+        facts = self._facts
+        for part in batches(self._items, facts.timelines.size[self._items] + 100, _ENTRIES_AT_ONCE):
+            right = long_users(facts, part, self._head.short_window)
+            stored = values_of(self._client, numbered(self._keys.long_users, part.tolist()))
+            for value, users in zip(stored, np.split(right.keys, right.offsets[1:-1]), strict=True):
+                yield not np.array_equal(codec.list_members(value), np.sort(users))
 
     def _popularity(self) -> int:
         facts, items = self._facts, self._items

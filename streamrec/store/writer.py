@@ -21,6 +21,7 @@ from streamrec.store import inbox
 from streamrec.store.backfill import Backfill
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
+from streamrec.store.count_writes import SHORT_WINDOW
 from streamrec.store.generation import Generation
 from streamrec.store.head import FORMAT, GenerationGone, Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
@@ -156,7 +157,7 @@ class Writer:
     ) -> None:
         """Commits a batch together with the positions in Kafka that follow it.
 
-        Far behind, this returns while the commit is on its way, and the next call waits for it.
+        Far behind, this returns while the commit is on its way.
         """
         commit = Commit()
         if positions is not None:
@@ -239,6 +240,7 @@ class Writer:
     def _rebuild(self, head: Head, engine: Engine, last: Commit | None = None) -> None:
         head.generation = self._session.new_generation()
         head.updates += 1
+        head.short_window = SHORT_WINDOW
         self._use(head, engine)
         last = last or Commit()
         if not self.positions:

@@ -1,9 +1,12 @@
 import random
+import threading
 
 import pytest
 
 from streamrec import Reader
+from streamrec.errors import Unavailable
 from streamrec.events.batch import DAY, Removal
+from streamrec.store.commit import Commit
 from streamrec.store.verify import verify
 from streamrec.store.writer import Writer
 from tests.cases import (
@@ -15,6 +18,13 @@ from tests.cases import (
     random_settings,
 )
 from tests.reference import Reference, batch_of
+
+
+@pytest.fixture(autouse=True)
+def _windows_of_both_lengths(monkeypatch, request):
+    seed = getattr(request.node, "callspec", None) and request.node.callspec.params.get("seed")
+    if seed is not None:
+        monkeypatch.setattr("streamrec.store.writer.SHORT_WINDOW", [2, 6, 12, 32][seed % 4])
 
 
 def stream(rng, writer, reader, batches):
@@ -106,7 +116,7 @@ def test_expiry(client, namespace, seed, caps):
 def test_large_counts_and_compacted_values(client, namespace, settings, monkeypatch):
     """Counts beyond one cell and beyond the exact part of the grid of bounds."""
     if "pknn.q" in settings:
-        monkeypatch.setattr("streamrec.store.fact_writes._SMALL_CATALOGUE", 0)
+        monkeypatch.setattr("streamrec.store.count_writes._SMALL_CATALOGUE", 0)
         monkeypatch.setattr("streamrec.store.count_rows._WORTH_PACKING", 40)
     rng = random.Random(0)
     events = [
@@ -123,3 +133,37 @@ def test_large_counts_and_compacted_values(client, namespace, settings, monkeypa
     rows = client.mget(client.keys(f"{namespace}:*:c:*"))
     assert any(row.startswith(b"\x28\xb5\x2f\xfd") for row in rows) == ("pknn.q" in settings)
     assert_equals_reference(client, namespace, reference)
+
+
+def test_a_crawler_leaves_no_trail_of_counts(client, namespace):
+    events = [("crawler", f"i{n}", START + n) for n in range(6000)]
+    with Writer(client, namespace, {"max_history": 200}) as writer:
+        writer.load()
+        for start in range(0, len(events), 50):
+            writer.write(batch_of(events[start : start + 50]))
+        writer.settle()
+        assert writer.engine.facts.counts.room.sum() < 10 * 200**2
+    assert not client.keys(f"{namespace}:*:c:*")
+    reader = Reader(client, namespace)
+    assert [reader.cooccurrence("i5999", other) for other in ("i5800", "i5799")] == [1, 0]
+    assert verify(client, namespace).differences == {}
+
+
+def test_no_commit_overtakes_one_that_failed(client, namespace, monkeypatch):
+    send, both_queued = Commit.send, threading.Event()
+
+    def fail_once(*_):
+        monkeypatch.setattr(Commit, "send", send)
+        both_queued.wait(10)
+        raise Unavailable("Redis refused a command")
+
+    with Writer(client, namespace) as writer:
+        writer.load()
+        monkeypatch.setattr(Commit, "send", fail_once)
+        for offset, user in enumerate(["ana", "ben"]):
+            writer.write(batch_of([(user, "tent", START)]), {"offset": offset}, lag=10**6)
+        both_queued.set()
+        with pytest.raises(Unavailable):
+            writer.write(batch_of([]))
+        writer.load()
+        assert (writer.positions, writer.head.events) == ({}, 0)

@@ -57,6 +57,14 @@ def test_each_kind_of_damaged_value_is_found_and_repaired(client, namespace, wha
     assert verify(client, namespace).differences == {}
 
 
+def test_a_lost_list_of_long_windows_is_found_and_repaired(client, namespace):
+    ingest(client, namespace, SETTINGS, [batch_of([("ana", f"i{n}", n) for n in range(40)])])
+    client.delete(generation_of(client, namespace).long_users + b"0")
+    assert verify(client, namespace).differences == {"counts": 1}
+    repair(client, namespace)
+    assert verify(client, namespace).differences == {}
+
+
 @pytest.mark.parametrize("table", ["user_names", "user_numbers", "item_names", "item_numbers"])
 def test_one_table_of_ids_restores_the_other(client, namespace, table):
     fill(client, namespace)

@@ -6,6 +6,7 @@ import resource
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from statistics import median
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from tools.bench.speed import redis_megabytes
 PARTS = ["growth", "shards", "hitters"]
 _TIMED_EVENTS = 100_000
 _SWEEP_SECONDS = 15
+_RUNS = 3
 
 
 def run(logs: Logs, parts: Sequence[str]) -> None:
@@ -111,30 +113,38 @@ def _hitters(url: str) -> None:
     users, items, times = generated(1_000_000)
     ordinary = EventBatch(list(map(str, users)), list(map(str, items)), times)
     count = _TIMED_EVENTS
-    past = {
-        "ordinary": EventBatch(),
-        "a crawler with 100,000 items": _events(["crawler"] * count, _ids("page", count)),
-        "an item with a million users": _events(_ids("guest", 10 * count), ["hit"] * 10 * count),
+    tenth, catalogue = count // 10, list(dict.fromkeys(ordinary.items))
+    crawled = _events(["crawler"] * count, _ids("page", count))
+    # What came before, and the users and items of every tenth event.
+    cases = {
+        "ordinary": (EventBatch(), None, None),
+        "a crawler with 100,000 items": (crawled, ["crawler"] * tenth, _ids("new", tenth)),
+        "the same, walking the catalogue": (crawled, ["crawler"] * tenth, (2 * catalogue)[:tenth]),
+        "an item with a million users": (
+            _events(_ids("guest", 10 * count), ["hit"] * 10 * count),
+            None,
+            ["hit"] * tenth,
+        ),
     }
-    for number, (name, before) in enumerate(past.items()):
-        with Writer(connect(url), f"hitters-{number}") as writer:
+    rates: dict[str, list[float]] = {name: [] for name in cases}
+    for name, (before, *mixed_in) in [*cases.items()] * _RUNS:
+        client = connect(url)
+        client.flushall()
+        with Writer(client, "hitters") as writer:
             writer.load()
             _catch_up(writer, before)
-            head = slice(3 * count)
+            head, tail = slice(3 * count), slice(3 * count, 4 * count)
             _catch_up(writer, EventBatch(ordinary.users[head], ordinary.items[head], times[head]))
-            tail = slice(3 * count, 4 * count)
             mixed = EventBatch(ordinary.users[tail], ordinary.items[tail], times[tail])
-            if number == 1:
-                mixed.users[::10], mixed.items[::10] = (
-                    ["crawler"] * (count // 10),
-                    _ids("new", count // 10),
-                )
-            elif number == 2:
-                mixed.items[::10] = ["hit"] * (count // 10)
+            for column, ids in zip((mixed.users, mixed.items), mixed_in, strict=True):
+                column[::10] = ids or column[::10]
+            writer.write(EventBatch())
             began = time.perf_counter()
             _catch_up(writer, mixed)
             writer.write(EventBatch())
-            show(name, count / (time.perf_counter() - began), "events/s")
+            rates[name].append(count / (time.perf_counter() - began))
+    for name, each in rates.items():
+        show(name, median(each), "events/s", "ordinary", median(rates["ordinary"]))
 
 
 def _ids(kind: str, count: int) -> list[str]:
