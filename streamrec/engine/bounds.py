@@ -75,7 +75,7 @@ def estimate(grid: Grid, hits: int, misses: int) -> float:
     return (hits + grid.a) / (misses + grid.b) * (low * (1 - x) + high * x)
 
 
-@helper
+@numba.njit(inline="always")
 def sharpened(odds: float, hits: int, misses: int, rival: float, priors: tuple) -> float:
     """The exact odds if the estimate `odds` is too close to `rival` to say which is higher."""
     a, b, q, error = priors

@@ -210,7 +210,7 @@ class Decay:
 
     def _weights(self) -> _Weights:
         facts = self._facts
-        self._values = grown(self._values, len(facts.windows.keys))
+        self._values = grown(self._values, facts.windows.end)
         self._stamps = grown(self._stamps, facts.user_numbers, -1)
         beta = self._settings.timepop.beta / DAY
         return _Weights(

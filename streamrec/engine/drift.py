@@ -12,6 +12,8 @@ from streamrec.models.rows import distinct
 _URGENT = 0.05
 _URGENT_SHARE = 1 / 3
 _MOST_AT_ONCE = 2048
+# Those that have waited longest beyond this many are left to the sweep.
+_MOST_URGENT = 16_384
 
 
 class Drift:
@@ -33,6 +35,7 @@ class Drift:
         # The rows that may be right, so that outdating all takes no pass over all.
         self._fresh: list[Array] = []
         self._oldest: float | None = None
+        self._urgent = np.zeros(0, np.int64)
 
     def grow(self, size: int) -> None:
         """New rows are stale: after a load, the store may hold anything for them."""
@@ -51,6 +54,8 @@ class Drift:
         """Outdates rows that have each moved by that share of themselves."""
         self._outdate(rows)
         np.add.at(self._moved, rows, shares.astype(np.float32))
+        listed = np.concatenate([self._urgent, rows[self._moved[rows] > _URGENT]])
+        self._urgent = distinct(listed[-_MOST_URGENT:], len(self._since))[0]
 
     def refreshed(self, rows: Array) -> None:
         self.stale_count -= int(np.count_nonzero(self._since[rows] < np.inf))
@@ -74,7 +79,7 @@ class Drift:
 
     def take(self, budget: float, cost: Callable[[Array], Array]) -> Array:
         """The rows to refresh next: at least one, and more while their cost is within budget."""
-        urgent = (self._moved > _URGENT).nonzero()[0]
+        urgent = self._urgent = self._urgent[self._moved[self._urgent] > _URGENT]
         if len(urgent) > _MOST_AT_ONCE:
             urgent = urgent[self._moved[urgent].argpartition(-_MOST_AT_ONCE)[-_MOST_AT_ONCE:]]
         urgent = urgent[self._moved[urgent].argsort()[::-1]]

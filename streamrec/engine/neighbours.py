@@ -81,17 +81,19 @@ def _fill_rows(counts: Rows, items: _Items, grid: Grid, weighing: tuple, out: Ra
         users, start = items.users[source], counts.start[source]
         targets = counts.keys[start : start + counts.size[source]]
         shared = counts.values[start : start + counts.size[source]]
+        estimated, rough = np.uint32(0), 0.0
         weighed, weight = (np.uint32(0), 0), 0.0
         for n in range(len(targets)):
             target, hits = targets[n], np.uint32(shared[n])
             threshold, misses = items.thresholds[target], users - hits
             if grid.ceiling[hits] < threshold * (misses + grid.b):
                 continue
-            odds = estimate(grid, hits, np.uint32(misses))
-            odds = sharpened(odds, np.int64(hits), misses, threshold, priors)
+            # In the long tail, most cells are like the one before.
+            if estimated != hits:
+                estimated, rough = hits, estimate(grid, hits, np.uint32(misses))
+            odds = sharpened(rough, np.int64(hits), misses, threshold, priors)
             tie = tie_rank(pair_hash(items.hashes[source], items.hashes[target]))
             if odds > threshold or (odds == threshold and tie <= items.ties[target]):
-                # In the long tail, most cells are like the one before.
                 if weighed != (hits, items.users[target]):
                     weighed = hits, items.users[target]
                     y = _background(items.users[target], user_count, c)

@@ -45,10 +45,9 @@ class Table:
         self.start = np.zeros(0, np.int64)
         self.size = np.zeros(0, np.int64)
         self.room = np.zeros(0, np.int64)
-        # These two are resized in place, so no slice of them may outlive a call.
         self.keys = np.zeros(0, np.uint32)
         self.values = np.zeros(0, value_type)
-        self._end = 0
+        self.end = 0
         self._holes = 0
 
     @property
@@ -85,30 +84,37 @@ class Table:
         short = needed > self.room[rows]
         if not short.any():
             return
-        rows, rooms = rows[short], needed[short] + needed[short] // 8 + 4
+        rows, rooms = (
+            rows[short],
+            needed[short] + (needed[short] >> np.where(self.room[rows[short]], 3, 4)) + 4,
+        )
         places = offsets_of(rooms)
         self._make_space(int(places[-1]))
-        self._move(rows, places[:-1] + self._end)
+        self._move(rows, places[:-1] + self.end)
         self._holes += int(self.room[rows].sum())
         self.room[rows] = rooms
-        self._end += int(places[-1])
+        self.end += int(places[-1])
 
     def _make_space(self, entries: int) -> None:
-        if self._end + entries <= len(self.keys):
-            return
-        if self._holes > max(self._end // 8, min(self._end // 3, _TOLERATED_HOLES)):
+        if self._holes > max(self.end // 8, min(self.end // 3, _TOLERATED_HOLES)):
             rows = self.start.argsort()
             places = offsets_of(self.room[rows])
             self._move(rows, places[:-1])
-            self._end, self._holes = int(places[-1]), 0
-        capacity = self._end + self._end // 16 + entries
-        if capacity > len(self.keys):
-            # Reallocation remaps large arrays, where a copy would double the peak of memory.
-            self.keys.resize(capacity, refcheck=False)
-            self.values.resize(capacity, refcheck=False)
+            self.end, self._holes = int(places[-1]), 0
+        if self.end + entries > len(self.keys):
+            self.keys = _roomier(self.keys[: self.end], self.end + entries)
+            self.values = _roomier(self.values[: self.end], self.end + entries)
 
     def _move(self, rows: Array, places: Array) -> None:
         starts, sizes = self.start[rows], self.size[rows]
         copy_runs(self.keys, starts, self.keys, places, sizes)
         copy_runs(self.values, starts, self.values, places, sizes)
         self.start[rows] = places
+
+
+def _roomier(used: Array, size: int) -> Array:
+    """Room that is never touched costs no memory. A new array gets huge pages, and is several
+    times faster to fill than one that is resized in place."""
+    larger = np.empty(4 ** ((size.bit_length() + 1) // 2), used.dtype)
+    larger[: len(used)] = used
+    return larger
