@@ -13,7 +13,7 @@ from streamrec.engine.best import kth_best, put_best
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, helper, kernel, scratch, tie_rank
 from streamrec.engine.ragged import Ragged
-from streamrec.engine.timed import Sequences, place_of
+from streamrec.engine.timed import Sequences, place_in
 from streamrec.events.batch import SECOND
 
 # Her newest items that are compared, and the steps to either side in another's window.
@@ -59,7 +59,7 @@ def _around(facts: Sequences, user: int, place: int) -> tuple[int, int]:
 @helper
 def _compare(facts: Sequences, user: int, items: Array, work: _Scratch, found: _Candidates) -> int:
     """Lists the candidates, each at the newest of her items that brings them up."""
-    timelines, windows, user_hashes, item_hashes = facts
+    timelines, windows = facts.timelines, facts.windows
     count = taken = 0
     for back in range(min(len(items), _ANCHORS)):
         anchor = items[len(items) - 1 - back]
@@ -69,8 +69,7 @@ def _compare(facts: Sequences, user: int, items: Array, work: _Scratch, found: _
             other = np.int64(timelines.keys[at])
             if other != user and not work.listed[other]:
                 work.listed[other] = True
-                first, own_hash = timelines.values[at], user_hashes[other]
-                place = place_of(windows, other, anchor, first, own_hash, item_hashes)
+                place = place_in(windows, other, anchor, timelines.values[at])
                 low, high = _around(facts, other, place)
                 likeness = 0
                 for item in windows.keys[low:high]:

@@ -10,10 +10,11 @@ from streamrec.engine.ragged import Ragged
 from streamrec.engine.table import Rows, Table
 
 _DROPPED = np.uint32(0xFFFFFFFF)
+_SCANNED = 256
 
 
 class Sequences(NamedTuple):
-    """Who had each item, and what each user had, with the hashes that order equal times."""
+    """Who had each item, and what each user had, with the hashes that break ties."""
 
     timelines: Rows
     windows: Rows
@@ -22,7 +23,7 @@ class Sequences(NamedTuple):
 
 
 @helper
-def place_of(table: Rows, row: int, key: int, time: int, row_hash: int, hashes: Array) -> int:
+def _place_of(table: Rows, row: int, key: int, time: int, row_hash: int, hashes: Array) -> int:
     """Where in the table's arrays the entry is, or would go: by time, then by the pair's hash."""
     tie = pair_hash(row_hash, hashes[key])
     low = table.start[row]
@@ -39,6 +40,28 @@ def place_of(table: Rows, row: int, key: int, time: int, row_hash: int, hashes: 
     return low
 
 
+@helper
+def place_in(table: Rows, row: int, key: int, time: int) -> int:
+    """Where in the table's arrays an entry is, in a row that has its key just once.
+
+    A scan of the keys takes vectors, and beats the last steps of a search, which wait for memory.
+    """
+    low = table.start[row]
+    high = low + table.size[row]
+    while high - low > _SCANNED:
+        middle = (low + high) >> 1
+        if table.values[middle] == time:
+            break
+        if table.values[middle] < time:
+            low = middle + 1
+        else:
+            high = middle
+    keys, found = table.keys[low:high], np.uint32(0)
+    for at in range(len(keys)):
+        found = np.uint32(found | (np.uint32(at) if keys[at] == key else np.uint32(0)))
+    return low + found
+
+
 @kernel
 def _locate(table: Rows, entries: Ragged, row_hashes: Array, key_hashes: Array) -> tuple:
     """Each entry's place within its row, and whether the table has it there."""
@@ -47,7 +70,7 @@ def _locate(table: Rows, entries: Ragged, row_hashes: Array, key_hashes: Array) 
     for n, row in enumerate(entries.rows):
         for at in range(entries.offsets[n], entries.offsets[n + 1]):
             key, time = entries.keys[at], entries.values[at]
-            place = place_of(table, row, key, time, row_hashes[row], key_hashes)
+            place = _place_of(table, row, key, time, row_hashes[row], key_hashes)
             places[at] = place - table.start[row]
             present[at] = (
                 places[at] < table.size[row]

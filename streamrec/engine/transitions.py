@@ -12,7 +12,7 @@ from streamrec.engine.best import put_best
 from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, kernel, scratch
 from streamrec.engine.ragged import Ragged
-from streamrec.engine.timed import Sequences, place_of
+from streamrec.engine.timed import Sequences, place_in
 from streamrec.events.batch import SECOND
 from streamrec.models.settings import NextSettings
 from streamrec.models.state import TRANSITION_KINDS, Kind
@@ -33,7 +33,7 @@ class _Recipe(NamedTuple):
 @kernel
 def _fill(facts: Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
     """Writes each source's best transitions, of each of `TRANSITION_KINDS`."""
-    timelines, windows, user_hashes, item_hashes = facts
+    timelines, windows, _, item_hashes = facts
     step_weights, together_weights, shrink, keep, max_users = recipe
     touched, items = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums) + 1, np.uint32)
     values = np.empty(len(sums) + 1, np.float64)
@@ -43,9 +43,7 @@ def _fill(facts: Sequences, recipe: _Recipe, outs: tuple, sums: Array) -> None:
         for at in range(end - users, end):
             user, first = timelines.keys[at], timelines.values[at]
             start, stop = windows.start[user], windows.start[user] + windows.size[user]
-            place = place_of(
-                windows, np.int64(user), np.uint32(source), first, user_hashes[user], item_hashes
-            )
+            place = place_in(windows, user, np.uint32(source), first)
             for way in range(2):
                 reach, step = (place - start, -1) if way else (stop - place - 1, 1)
                 for distance in range(min(reach, len(step_weights))):

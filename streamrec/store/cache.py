@@ -7,6 +7,7 @@ import numpy as np
 
 from streamrec.models.rows import Array, Row
 from streamrec.models.state import ITEM_KINDS, TRANSITION_KINDS, Kind, State
+from streamrec.models.signals import CHARTS
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store import codec, fact_reads
@@ -73,10 +74,7 @@ class StoredState(State):
             return self.item_rows(items)
 
     def weights(self) -> Weights:
-        if self._weights is None:
-            learned = decode_learned(*self.fetch([self.keys.learned]))
-            self._weights = Weights.from_names(learned.in_force(self.settings))
-        return self._weights
+        return self._weights or self._keep_weights(*self.fetch([self.keys.learned]))
 
     def cooccurrences(self, item: str, others: Sequence[str]) -> list[int]:
         return fact_reads.cooccurrences(self, item, others)
@@ -207,8 +205,16 @@ class StoredState(State):
             for rows in self._rows.values():
                 rows.clear()
         missing = {kind: list(set(numbers).difference(self._rows[kind])) for kind in kinds}
-        keys = [key for kind in kinds for key in numbered(self.keys.rows[kind], missing[kind])]
-        values = (value or b"" for value in self.fetch(keys))
+        if self.mixer:
+            # Under a stream, blend is about to need these as well.
+            missing[Kind.CHART] = list(set(range(len(CHARTS))).difference(self._rows[Kind.CHART]))
+        keys = [key for kind, some in missing.items() for key in numbered(self.keys.rows[kind], some)]
+        if self.mixer and self._weights is None:
+            learned, *stored = self.fetch([self.keys.learned, *keys])
+            self._keep_weights(learned)
+        else:
+            stored = self.fetch(keys)
+        values = (value or b"" for value in stored)
         for kind, lacking in missing.items():
             found = list(islice(values, len(lacking)))
             by_kind: Iterable[tuple[Kind, Sequence[Row]]] = [(kind, found)]
@@ -218,6 +224,10 @@ class StoredState(State):
             for each, fetched in by_kind:
                 self._rows[each].update(zip(lacking, fetched, strict=True))
                 self._bytes += _size_of(fetched)
+
+    def _keep_weights(self, learned: bytes | None) -> Weights:
+        self._weights = Weights.from_names(decode_learned(learned).in_force(self.settings))
+        return self._weights
 
     def _fetch_pages(self, items: Array) -> None:
         if not len(items):

@@ -63,11 +63,13 @@ def _chunks(messages: Iterator[Message], rate: float | None) -> Iterator[list[Me
     """With a rate, each chunk holds the messages that have come due."""
     start, taken = time.monotonic(), 0
     while True:
-        due = int((time.monotonic() - start) * rate) + 1 - taken if rate else _CHUNK
-        if due <= 0:
-            time.sleep(_PACE_SECONDS)
-        elif chunk := list(islice(messages, min(due, _CHUNK))):
+        now = time.monotonic()
+        due = int((now - start) * rate) + 1 - taken if rate else _CHUNK
+        if due > 0:
+            if not (chunk := list(islice(messages, min(due, _CHUNK)))):
+                return
             taken += len(chunk)
             yield chunk
-        else:
-            return
+        if due < _CHUNK:
+            # Sending each message as it comes due would keep a core busy, and the broker too.
+            time.sleep(max(now + _PACE_SECONDS - time.monotonic(), 0))
