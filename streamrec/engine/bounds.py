@@ -13,7 +13,7 @@ from llvmlite import binding
 from numba.extending import get_cython_function_address
 from scipy import special
 
-from streamrec.engine.jit import Array, helper
+from streamrec.engine.jit import Array
 from streamrec.models.settings import PknnSettings
 
 # The grid has every whole number below this, and beyond it steps of one sixteenth.

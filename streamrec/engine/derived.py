@@ -22,7 +22,8 @@ from streamrec.engine.transitions import transition_rows
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Kind
 
-_CHARTS_SHARE = 0.03
+# New charts cost every reader a fetch and some arithmetic, so they also keep this far apart.
+_CHARTS_SHARE, _CHARTS_SECONDS = 0.03, 0.1
 # For the lookalike rows of one commit: about 2 ms.
 _CANDIDATES_AT_ONCE = 30_000
 _CELLS_AT_ONCE, _STEPS_AT_ONCE = 1_500_000, 3_000_000
@@ -110,7 +111,8 @@ class Derived:
             started >= self._charts_due or not waiting
         ):
             refreshed = self._refresh_charts()
-            self._charts_due = started + (time.perf_counter() - started) / _CHARTS_SHARE
+            pause = max((time.perf_counter() - started) / _CHARTS_SHARE, _CHARTS_SECONDS)
+            self._charts_due = started + pause
         if waiting:
             job = min(waiting, key=lambda job: job.served)
             # A job saves up no time while it has nothing to do.

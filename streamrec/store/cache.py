@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from streamrec.models.rows import Array, Row
-from streamrec.models.state import ITEM_KINDS, TRANSITION_KINDS, Kind, State
 from streamrec.models.signals import CHARTS
+from streamrec.models.state import ITEM_KINDS, TRANSITION_KINDS, Kind, State
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 from streamrec.store import codec, fact_reads
@@ -208,7 +208,9 @@ class StoredState(State):
         if self.mixer:
             # Under a stream, blend is about to need these as well.
             missing[Kind.CHART] = list(set(range(len(CHARTS))).difference(self._rows[Kind.CHART]))
-        keys = [key for kind, some in missing.items() for key in numbered(self.keys.rows[kind], some)]
+        keys = [
+            key for kind, some in missing.items() for key in numbered(self.keys.rows[kind], some)
+        ]
         if self.mixer and self._weights is None:
             learned, *stored = self.fetch([self.keys.learned, *keys])
             self._keep_weights(learned)

@@ -27,7 +27,7 @@ from streamrec.stream.origins import Beginnings, Origin, Witness
 from streamrec.stream.pacing import Pacer
 from streamrec.stream.patience import patiently
 from streamrec.stream.positions import Offsets, Positions, Start
-from streamrec.stream.source import Source
+from streamrec.stream.source import ROUND_TRIP, Source
 from streamrec.stream.topics import Topic, control_topic_name, event_topics
 
 T = TypeVar("T")
@@ -260,7 +260,7 @@ class _Term:
         source = self._source
         wait = _TICK if self._writer.settled else self._pacer.refresh_due_in(time.monotonic())
         limit = self._intake.message_limit(self._writer.batch_limit)
-        if records := source.read(limit, min(wait, _TICK)):
+        if records := source.read(limit, min(max(wait, ROUND_TRIP), _TICK)):
             backlog = source.backlogged or source.lag > _BACKLOG_LAG
             self._apply(records)
             self._pacer.events_came(time.monotonic(), backlog)

@@ -18,6 +18,9 @@ from streamrec.stream.topics import Topic, event_topics
 
 _BULK = 1000
 _PEEK_SECONDS = 10
+# Long enough for a broker nearby to answer a fetch.
+ROUND_TRIP = 0.002
+_Polled = dict[TopicPartition, list[ConsumerRecord]]
 
 
 class Source:
@@ -105,10 +108,8 @@ class Source:
         self._client.close()
 
     def _fetch(self, wait: float) -> None:
-        # With a smaller limit the next fetch would leave out the half-read partition, and wait
-        # on the idle ones.
-        polled = self._client.poll(wait * 1000, max_records=sys.maxsize)
-        bulk = sum(map(len, polled.values())) >= _BULK
+        polled = self._poll(wait)
+        bulk = _is_bulk(polled)
         for partition, offset in self._fetched_to.items():
             if records := polled.get(partition, []):
                 offset = records[-1].offset + 1
@@ -122,6 +123,17 @@ class Source:
                 self._client.pause(partition)
             self._fetched_to[partition] = offset
             self._fetched += records
+
+    def _poll(self, wait: float) -> _Polled:
+        """What the client fetched ahead is as old as the last poll, so the newer is added."""
+        # With a smaller limit the next fetch would leave out the half-read partition, and wait
+        # on the idle ones.
+        polled = self._client.poll(0, max_records=sys.maxsize)
+        if wait and not _is_bulk(polled):
+            wait = min(wait, ROUND_TRIP) if polled else wait
+            for partition, records in self._client.poll(wait * 1000, sys.maxsize).items():
+                polled[partition] = polled.get(partition, []) + records
+        return polled
 
     def _meet_gap(self, error: Exception) -> None:
         topics, stored = event_topics(self._settings), self.positions()
@@ -143,6 +155,10 @@ class Source:
         with explained(self._settings, f"find the offsets of {partitions[0].topic}"):
             found = admin.list_partition_offsets(dict.fromkeys(partitions, when), isolation)
         return {partition: found[partition].offset for partition in partitions}
+
+
+def _is_bulk(polled: _Polled) -> bool:
+    return sum(map(len, polled.values())) >= _BULK
 
 
 def peek(settings: Settings, limit: int) -> list[ConsumerRecord]:

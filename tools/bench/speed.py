@@ -8,11 +8,13 @@ import tempfile
 import time
 from collections.abc import Sequence
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 
-from streamrec import Reader, replay
-from streamrec.evaluation.results import Replay
+from streamrec import Reader
+from streamrec.evaluation.data import Dataset
+from streamrec.evaluation.replaying import scored_places
 from streamrec.events.entries import CatalogueChange
 from streamrec.events.logs import read_logs
 from streamrec.events.settings import InputSettings
@@ -26,8 +28,8 @@ from tools.bench.accuracy import gains, peer_sample
 from tools.bench.logs import Logs
 from tools.bench.running import Usage, latencies, median_usage, percentiles, show, timed
 
-PARTS = ["ingest", "reads", "http", "backlog", "replay", "live", "commands"]
-_ON_LARGE_LOGS_ONLY = {"live": 150_000}
+PARTS = ["ingest", "reads", "http", "backlog", "replay", "live", "staleness", "commands"]
+_ON_LARGE_LOGS_ONLY = {"live": 150_000, "staleness": 150_000}
 _topics = itertools.count()
 
 
@@ -113,15 +115,13 @@ class Paths:
         seconds = timed("replay", self._logs.path(self._name), "--model", "blend").seconds
         theirs, model = None, "neighbours, forward"
         if self._with_peers:
-            scored = self._replayed.scored[peer_sample(self._replayed.scored)]
+            scored = scored_places(self.data, 0.2)
+            scored = scored[peer_sample(scored)]
             theirs = peers.run("alpenglow", self.data, model, scored=scored)[model]["seconds"]
         show("replay of blend, whole process", seconds, "s", "Alpenglow, 10,000 scored", theirs)
 
     def live(self) -> None:
-        self._empty()
-        topic = [f"topic-{next(_topics)}"]
-        settings = Settings(redis=self._redis.url, kafka=self._kafka, topic=topic)
-        found = live.measure(self._logs.in_order(self._name), self.data, settings)
+        found = live.delays(*self._stream())
         for what, seconds in (("own event visible", found.visible), ("recommend", found.reads)):
             for label, value in zip(("p50", "p99"), percentiles(seconds), strict=True):
                 show(f"at {live.RATE:,}/s: {what}, {label}", value, "ms")
@@ -129,11 +129,12 @@ class Paths:
         show("  stalest neighbour row, median", age, "s", "implicit, one refit", refit)
         show("  stalest neighbour row, at worst", max(found.neighbour_ages), "s")
         show("  stalest transition row, median", statistics.median(found.transition_ages), "s")
-        ranks = live.ranks_at(found, self._replayed.scored, self._replayed.ranks("blend"))
-        flowing, settled = map(gains, ranks)
+
+    def staleness(self) -> None:
+        flowing, settled = map(gains, live.ranks(*self._stream()))
         error = 196 * np.std(flowing - settled) / np.sqrt(len(flowing)) / settled.mean()
         share = 100 * flowing.mean() / settled.mean()
-        show("  NDCG@10 against settled lists", share, f"% ± {error:.1f}")
+        show(f"at {live.RATE:,}/s: NDCG@10 against settled lists", share, f"% ± {error:.1f}")
 
     def commands(self) -> None:
         self._fill()
@@ -157,9 +158,11 @@ class Paths:
     def _implicit(self) -> dict:
         return peers.run("implicit", self.data, "speed") if self._with_peers else {}
 
-    @cached_property
-    def _replayed(self) -> Replay:
-        return replay(self.data, ["blend"])
+    def _stream(self) -> tuple[Path, Dataset, Settings]:
+        self._empty()
+        topic = [f"topic-{next(_topics)}"]
+        settings = Settings(redis=self._redis.url, kafka=self._kafka, topic=topic)
+        return self._logs.in_order(self._name), self.data, settings
 
     def _empty(self) -> None:
         self._redis.ask("FLUSHALL")
