@@ -123,6 +123,10 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     return scores
 
 
+def prepare(state: State, visitors: list[Visitor]) -> None:
+    state.expect(np.concatenate([visitor.history[-NEWEST:] for visitor in visitors]))
+
+
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
     mixer, now, newest = Mixer.of(state), situation(visitor), visitor.newest(NEWEST).tolist()
     (places,) = (mixer.trends.items == item).nonzero()

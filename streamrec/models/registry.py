@@ -23,6 +23,8 @@ class Model(NamedTuple):
     without_history: str | None = None
     # Turns what `score` ranks by into the score that is shown.
     shown_as: Callable[[Array], Array] | None = None
+    # Asks for the rows of many visitors at once, which saves a round trip for each.
+    prepare: Callable[[State, list[Visitor]], None] | None = None
 
     @property
     def needs_own_rows(self) -> bool:
@@ -32,7 +34,11 @@ class Model(NamedTuple):
 
 MODELS = {
     "blend": Model(
-        blend.score, blend.parts, ("neighbours", "transitions", "decay"), without_history="trending"
+        blend.score,
+        blend.parts,
+        ("neighbours", "transitions", "decay"),
+        without_history="trending",
+        prepare=blend.prepare,
     ),
     "pknn": Model(
         pknn.score, pknn.parts, ("neighbours",), needs_popular=True, shown_as=pknn.probability

@@ -105,6 +105,19 @@ def distinct(items: Array, size: int) -> tuple[Array, Array]:
 
 def best_first(items: Array, values: Array, n: int, ties: Callable[[Array], Array]) -> Array:
     """The places of the n highest values above 0, best first."""
-    cut = np.partition(values, -n)[-n] if len(values) > n else 0
-    places = (values >= cut if cut > 0 else values > 0).nonzero()[0]
+    places = (values >= cut if (cut := _floor(values, n)) > 0 else values > 0).nonzero()[0]
     return places[np.lexsort((ties(items[places]), -values[places]))[:n]]
+
+
+def _floor(values: Array, n: int) -> float:
+    """A value that at least n reach, and few more than that; 0 if there are too few."""
+    groups = 8 * n
+    if len(values) >= 8 * groups:
+        # The best of each group stands in for it. A maximum is far cheaper than a partition.
+        values = np.maximum.reduce(values[: len(values) // groups * groups].reshape(-1, groups))
+    else:
+        values = values.copy()
+    if len(values) <= n:
+        return 0
+    values.partition(-n)
+    return values[-n]

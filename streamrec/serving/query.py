@@ -1,7 +1,10 @@
 """What a lookup asks for, and how that becomes a list."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice
 from numbers import Integral
+from operator import call
 from typing import TypedDict
 
 import numpy as np
@@ -18,6 +21,9 @@ from streamrec.serving.shelves import Shelves
 from streamrec.store.reading import Served
 
 Id = str | int
+Ranking = Callable[[Filter], Ranked]
+# Three times as fast as calling the class.
+_recommendation: Callable[[tuple], Recommendation] = partial(tuple.__new__, Recommendation)
 
 
 class Filters(TypedDict, total=False):
@@ -63,38 +69,43 @@ class Listing:
         shelf = shelves.shelf(state, query.category)
         self._filter = Filter(known_numbers(state, query.exclude), allowed, shelf)
 
-    def of(self, visitor: Visitor, items: Sequence[str] = ()) -> Recommendations:
-        """The list of a visitor who has just had `items` as well."""
+    def of(self, visitors: list[Visitor], items: Sequence[str] = ()) -> list[Recommendations]:
+        """The lists of visitors who have just had `items` as well."""
         state, query = self._state, self._query
         if items:
-            visitor = _extended(visitor, known_numbers(state, items))
-        return self.ranked_by(
-            lambda shown: rank(state, visitor, query.model, query.depth, shown),
-            visitor.history,
-            items,
-        )
+            visitors = [_extended(visitor, known_numbers(state, items)) for visitor in visitors]
+        if len(visitors) > 1 and (prepare := model_named(query.model).prepare):
+            prepare(state, visitors)
+        rankings = [partial(rank, state, visitor, query.model, query.depth) for visitor in visitors]
+        return self.ranked_by(rankings, visitors, items)
 
     def ranked_by(
-        self, ranking: Callable[[Filter], Ranked], seen: Array, just_seen: Sequence[str] = ()
-    ) -> Recommendations:
-        state, query, shown = self._state, self._query, self._filter
-        if not query.include_seen:
-            shown = shown.without(seen)
-        listed = self._named(ranking, shown)
-        if query.candidates and len(listed) < query.depth:
-            listed += self._unknown_candidates(() if query.include_seen else just_seen)
-        head = state.head
-        staleness = head.staleness(*query.reads)
-        return Recommendations(listed[query.offset : query.depth], head.now, staleness)
+        self, rankings: Sequence[Ranking], visitors: list[Visitor], just_seen: Sequence[str] = ()
+    ) -> list[Recommendations]:
+        """One list by each ranking, without what its visitor has seen."""
+        query, head, always = self._query, self._state.head, self._filter
+        filters = [always if query.include_seen else always.without(v.history) for v in visitors]
+        lists = self._named(rankings, filters)
+        if query.candidates and min(map(len, lists), default=query.depth) < query.depth:
+            unknown = self._unknown_candidates(() if query.include_seen else just_seen)
+            lists = [listed + unknown for listed in lists]
+        shown, staleness = slice(query.offset, query.depth), head.staleness(*query.reads)
+        return [Recommendations(listed[shown], head.now, staleness) for listed in lists]
 
-    def _named(self, ranking: Callable[[Filter], Ranked], shown: Filter) -> list[Recommendation]:
+    def _named(
+        self, rankings: Sequence[Ranking], filters: list[Filter]
+    ) -> list[list[Recommendation]]:
         """A stale row may list an item that has been removed, which is then ranked out."""
-        while True:
-            items, scores, sources = ranking(shown)
-            names = self._state.names(items)
-            if None not in names:
-                return list(map(Recommendation, names, scores, sources))  # type: ignore[arg-type]
-            shown = shown.without(np.array(items)[[name is None for name in names]])
+        ranked = list(map(call, rankings, filters))
+        all_names = iter(self._state.names([item for each in ranked for item in each.items]))
+        lists = []
+        for (items, scores, sources), ranking, shown in zip(ranked, rankings, filters, strict=True):
+            if None in (names := list(islice(all_names, len(items)))):
+                gone = np.array(items)[[name is None for name in names]]
+                lists += self._named([ranking], [shown.without(gone)])
+            else:
+                lists.append(list(map(_recommendation, zip(names, scores, sources, strict=True))))
+        return lists
 
     def _unknown_candidates(self, seen: Sequence[str]) -> list[Recommendation]:
         """Candidates without events are the least popular of all, and keep the order given."""

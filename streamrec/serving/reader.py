@@ -30,7 +30,7 @@ DEFAULT_URL = "redis://localhost:6379/0"
 TRENDING_MODEL = "trending"
 SIMILAR_MODEL = "pknn"
 # Other threads wait while this many lists are made.
-USERS_AT_ONCE = 50
+USERS_AT_ONCE = 100
 
 
 class Reader:
@@ -87,7 +87,7 @@ class Reader:
                     return top(state, scores, model, query.depth, shown)
                 return rank(state, alone, model, query.depth, shown)
 
-            return Listing(state, self._shelves, query).ranked_by(ranking, visitors[0].history)
+            return Listing(state, self._shelves, query).ranked_by([ranking], visitors)[0]
 
         return self._reading.read([text(user)], lookup, with_own_rows=False)
 
@@ -158,7 +158,6 @@ class Reader:
         self, users: Sequence[str], query: Query, items: Sequence[str] = ()
     ) -> list[Recommendations]:
         def lookup(state: Served, visitors: list[Visitor]) -> list[Recommendations]:
-            listing = Listing(state, self._shelves, query)
-            return [listing.of(visitor, items) for visitor in visitors]
+            return Listing(state, self._shelves, query).of(visitors, items)
 
         return self._reading.read(users, lookup, with_own_rows=query.needs_own_rows)

@@ -5,10 +5,10 @@ import os
 import random
 import statistics
 import tempfile
-import time
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from timeit import repeat
 
 import numpy as np
 
@@ -95,10 +95,13 @@ class Paths:
             p50 = latencies(partial(reader.recommend, model=model), sample)[0]
             show(f"recommend with {model}, p50", p50, "ms")
         show("similar, p50", latencies(reader.similar, rng.choices(items, k=3000))[0], "ms")
-        began = time.perf_counter()
-        reader.recommend_many(users)
-        rate = len(users) / (time.perf_counter() - began)
+        everyone = partial(Reader(self._redis.url).recommend_many, users)
+        first, *later = (
+            len(users) / each for each in repeat(everyone, "gc.enable()", repeat=4, number=1)
+        )
+        rate = statistics.median(later)
         show("lists for all users", rate, "users/s", "implicit, batch", self._implicit.get("batch"))
+        show("  by a new reader", first, "users/s")
         shelved = (CatalogueChange(i, "", [str(n % 50)], n % 3 == 0) for n, i in enumerate(items))
         change_catalogue(Settings(), connect(self._redis.url), shelved)
         self._filled = False
