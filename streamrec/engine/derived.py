@@ -137,15 +137,16 @@ class Derived:
             rows += self._neighbour_rows(new_items) + self._transitions.run(new_items)
         return Refreshed(rows, new_items)
 
-    def settle(self) -> Iterator[Refreshed]:
+    def settle(self, *, user_rows: bool = True) -> Iterator[Refreshed]:
         """Everything that is stale, in parts, computed on all cores."""
         self.settle_thresholds()
         yield from map(Refreshed, self._neighbours.settle())
         yield from map(Refreshed, self._transitions.settle())
         if self._charts_version != self._facts.version:
             yield self._refresh_charts()
-        self.decay.weigh_all()
-        yield from map(Refreshed, self._decay.settle())
+        if user_rows:
+            self.decay.weigh_all()
+            yield from map(Refreshed, self._decay.settle())
 
     def settle_thresholds(self) -> None:
         """After this, and until the facts change, any neighbour row comes out exact."""

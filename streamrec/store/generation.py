@@ -1,5 +1,7 @@
 """An engine together with the generation of keys that mirrors it."""
 
+from collections.abc import Iterable
+
 import msgspec
 import numpy as np
 
@@ -33,15 +35,20 @@ class Generation:
     def cluttered(self) -> bool:
         return self.head.retired > max(self.head.events, _TRACES_TOLERATED)
 
-    def write_whole(self, last: Commit) -> None:
-        """Writes everything while readers use the former generation, then flips with `last`."""
+    def write_whole(self, last: Commit, carried: Iterable[Refreshed] | None = None) -> None:
+        """Writes everything while readers use the former generation, then flips with `last`.
+
+        `carried` rows stand in for the users' own, which stay stale until they are swept.
+        """
         facts = self.engine.facts
         self._current = False
         self._derived = DerivedWrites(self._keys, facts, blank=True)
         for commit in self._facts.everything():
             self._session.send(commit, wait=False)
         self.publish(Refreshed(recounted=np.arange(facts.item_numbers)), wait=False)
-        self.settle()
+        for refreshed in carried or ():
+            self.publish(refreshed, wait=False)
+        self.settle(user_rows=carried is None)
         last.set([self._keys.settings], [msgspec.json.encode(self.engine.settings)])
         self._derived.learned(last, self.engine.tuner)
         self.head.retired = facts.user_numbers + facts.item_numbers
@@ -70,10 +77,10 @@ class Generation:
         self._derived.update(commit, refreshed)
         self._session.send(commit, self._described() if self._current else None, wait=wait)
 
-    def settle(self) -> None:
+    def settle(self, *, user_rows: bool = True) -> None:
         derived = self.engine.derived
         with progress("Settling", derived.stale_count, "rows") as bar:
-            for refreshed in derived.settle():
+            for refreshed in derived.settle(user_rows=user_rows):
                 self.publish(refreshed, wait=False)
                 bar.update((bar.total or 0) - derived.stale_count - bar.n)
         self._session.flush()

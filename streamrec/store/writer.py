@@ -19,6 +19,7 @@ from streamrec.models.shards import Shard
 from streamrec.settings import override
 from streamrec.store import inbox
 from streamrec.store.backfill import Backfill
+from streamrec.store.carrying import carried_rows
 from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.count_writes import SHORT_WINDOW
@@ -239,7 +240,13 @@ class Writer:
         keys = GenerationKeys(self._keys, head.generation)
         self._generation = Generation(self._client, self._session, keys, head, engine)
 
-    def _rebuild(self, head: Head, engine: Engine, last: Commit | None = None) -> None:
+    def _rebuild(
+        self,
+        head: Head,
+        engine: Engine,
+        last: Commit | None = None,
+        carried: Iterable[Refreshed] | None = None,
+    ) -> None:
         head.generation = self._session.new_generation()
         head.updates += 1
         head.short_window = SHORT_WINDOW
@@ -247,7 +254,7 @@ class Writer:
         last = last or Commit()
         if not self.positions:
             last.delete([self._keys.positions])
-        self._generation.write_whole(last)
+        self._generation.write_whole(last, carried)
         self._session.delete_generations(but=head.generation)
 
     def _apply(self, batch: EventBatch, tombstones: Mapping[str, int], commit: Commit) -> None:
@@ -262,8 +269,15 @@ class Writer:
         self._note_removals(commit, changes.tombstones, batch.rejected, self.engine.tombstones)
         self._generation.commit(changes, commit, wait=bool(tombstones) or not self._far_behind)
         if self._generation.cluttered:
-            log.info("Rebuilding the namespace to give back the memory of removed events")
-            self._rebuild(self.head, self._engine(self._dismantle(), renumber=True))
+            self._declutter()
+
+    def _declutter(self) -> None:
+        """The stream waits for this, so it leaves out the long sweep of decay scores."""
+        log.info("Rebuilding the namespace to give back the memory of removed events")
+        head, items = self.head, list(self.engine.facts.items.names)
+        former = GenerationKeys(self._keys, head.generation)
+        engine = self._engine(self._dismantle(), renumber=True)
+        self._rebuild(head, engine, carried=carried_rows(self._client, former, items, engine.facts))
 
     def _dismantle(self) -> Stored:
         """What a new engine needs of this one, which goes first."""

@@ -1,5 +1,6 @@
 """What a writer carries from one start, or one generation, to the next."""
 
+from streamrec import Reader
 from streamrec.events.batch import DAY
 from streamrec.store import codec, generation
 from streamrec.store.backup import back_up, restore
@@ -35,6 +36,24 @@ def test_positions_outlive_a_rebuild_that_the_first_batch_sets_off(client, names
         writer.write(batch_of(visits), {"offset": 9})
         assert writer.head.generation != former
     assert read_positions(client, Keys(namespace)) == {"offset": 9}
+
+
+def test_a_clean_up_keeps_decay_scores_without_waiting_for_a_sweep(client, namespace, monkeypatch):
+    monkeypatch.setattr(generation, "_TRACES_TOLERATED", 0)
+    old = [(f"u{n}", f"old{n}", START) for n in range(20)]
+    had = [("ben", "tent"), ("ben", "stove"), ("ana", "tent")]
+    kept = [(*pair, START + DAY + n) for n, pair in enumerate(had)]
+    newest, reader = ("cy", "lamp", START + 3 * DAY), Reader(client, namespace)
+    with Writer(client, namespace, {"retain": "2d"}) as writer:
+        writer.ingest([batch_of(old + kept)])
+        former, before = writer.head.generation, reader.recommend("ana", 1, "timepop")
+        writer.write(batch_of([newest]))
+        assert writer.head.generation != former
+        assert writer.head.stale_since.keys() == {"decay"}
+        assert reader.recommend("ana", 1, "timepop") == before
+        assert (before[0].item, before[0].source) == ("stove", "timepop")
+        writer.settle()
+    assert_holds(client, namespace, [*kept, newest], reader)
 
 
 def test_items_that_left_every_window_just_before_a_crash_are_recounted(client, namespace):

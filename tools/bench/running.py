@@ -13,7 +13,6 @@ import numpy as np
 
 class Usage(NamedTuple):
     seconds: float
-    cpu_seconds: float
     megabytes: float
 
 
@@ -28,14 +27,14 @@ def timed(*arguments: object, **options: object) -> Usage:
     began = time.perf_counter()
     process = start(*arguments, **options)
     peak = 0.0
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+    while not (ended := os.waitpid(process.pid, os.WNOHANG))[0]:
         peak = max(peak, peak_megabytes(process.pid))
         time.sleep(0.005 + (time.perf_counter() - began) / 500)
-    _, status, usage = ended
+    _, status = ended
     process.returncode = status
     if status:
         raise SystemExit(f"Failed: streamrec {' '.join(map(str, arguments))}")
-    return Usage(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, peak)
+    return Usage(time.perf_counter() - began, peak)
 
 
 def peak_megabytes(process: int) -> float:
