@@ -115,6 +115,8 @@ class Table:
 def _roomier(used: Array, size: int) -> Array:
     """Room that is never touched costs no memory. A new array gets huge pages, and is several
     times faster to fill than one that is resized in place."""
-    larger = np.empty(4 ** ((size.bit_length() + 1) // 2), used.dtype)
+    bits = size.bit_length()
+    # Four times the size makes copies rare, but a system may refuse that much of a large array.
+    larger = np.empty(1 << (bits + bits % 2 if bits < 28 else bits), used.dtype)
     larger[: len(used)] = used
     return larger

@@ -100,11 +100,12 @@ class Listing:
         all_names = iter(self._state.names([item for each in ranked for item in each.items]))
         lists = []
         for (items, scores, sources), ranking, shown in zip(ranked, rankings, filters, strict=True):
-            if None in (names := list(islice(all_names, len(items)))):
-                gone = np.array(items)[[name is None for name in names]]
-                lists += self._named([ranking], [shown.without(gone)])
-            else:
-                lists.append(list(map(_recommendation, zip(names, scores, sources, strict=True))))
+            names = list(islice(all_names, len(items)))
+            while None in names:
+                shown = shown.without(np.array(items)[[name is None for name in names]])
+                items, scores, sources = ranking(shown)
+                names = self._state.names(items)
+            lists.append(list(map(_recommendation, zip(names, scores, sources, strict=True))))
         return lists
 
     def _unknown_candidates(self, seen: Sequence[str]) -> list[Recommendation]:

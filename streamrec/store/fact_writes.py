@@ -45,14 +45,16 @@ class FactWrites:
 
     def tidy_timelines(self, changes: Changes) -> Iterator[Commit]:
         """Commits that rewrite the timelines that are mostly obsolete, or had a forgotten user."""
-        left = changes.facts.left
+        left, dropped = changes.facts.left, changes.facts.dropped
         if not len(left.rows):
             return
         self._obsolete = grown(self._obsolete, self._facts.item_numbers)
         self._obsolete[left.rows] += 2 * left.sizes
         allowed = self._facts.timelines.size[left.rows] + _SLACK
-        erased = bool(changes.tombstones and changes.users.gone)
-        rewritten = left.rows[erased | (self._obsolete[left.rows] > allowed)]
+        rewritten = left.rows[self._obsolete[left.rows] > allowed]
+        if changes.tombstones and changes.users.gone:
+            # Items that had left her window before still have her in their obsolete entries.
+            rewritten = np.union1d(left.rows, dropped.keys)
         self._obsolete[rewritten] = 0
         yield from self._timelines(rewritten)
 

@@ -45,6 +45,10 @@ class Head(msgspec.Struct):
     committed_at: float = 0.0
     stale_since: dict[str, float] = msgspec.field(default_factory=dict)  # by refresh job
 
+    @property
+    def has_lookalikes(self) -> bool:
+        return self.format >= 2
+
     def refuse_if_rebuilding(self, namespace: str) -> None:
         """Lists from a part of the stream would hold items that the user has seen."""
         if self.rebuilding:

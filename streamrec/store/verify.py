@@ -19,7 +19,7 @@ from streamrec.store import codec, count_rows
 from streamrec.store.catalogue import StoredCatalogue
 from streamrec.store.connection import Client, fields_of, values_of
 from streamrec.store.count_writes import long_users, short_cells
-from streamrec.store.head import FORMAT, GenerationGone, Head, read_head, read_heads, read_settings
+from streamrec.store.head import GenerationGone, Head, read_head, read_heads, read_settings
 from streamrec.store.keys import GenerationKeys, Keys, named, numbered
 from streamrec.store.load import load_log
 from streamrec.store.snapshot import ShardReader
@@ -158,7 +158,7 @@ class _Comparison:
         with progress("Verifying", derived.stale_count, "rows") as bar:
             for refreshed in derived.settle():
                 for kind, right in refreshed.rows:
-                    if kind == Kind.LOOKALIKE and self._head.format < FORMAT:
+                    if kind == Kind.LOOKALIKE and not self._head.has_lookalikes:
                         continue
                     prefix = self._keys.rows[kind]
                     if kind in USER_KINDS:

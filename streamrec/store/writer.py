@@ -24,7 +24,7 @@ from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.count_writes import SHORT_WINDOW
 from streamrec.store.generation import Generation
-from streamrec.store.head import FORMAT, GenerationGone, Head, decode_head, shard_count
+from streamrec.store.head import GenerationGone, Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
 from streamrec.store.load import Stored, blank, load_stored
@@ -98,10 +98,12 @@ class Writer:
 
     def close(self) -> None:
         # What a last commit fails to store is read from Kafka again.
-        with suppress(StreamrecError):
-            if hasattr(self, "_session"):
-                self._session.flush()
-        self._lease.release()
+        try:
+            with suppress(StreamrecError):
+                if hasattr(self, "_session"):
+                    self._session.flush()
+        finally:
+            self._lease.release()
 
     def load(self, former: ModelSettings | None = None, *, lost: bool = False) -> None:
         """Takes the fence and loads. Creates a missing namespace, and applies changed settings.
@@ -119,7 +121,7 @@ class Writer:
             return
         engine = self._engine(stored, renumber=False)
         engine.derived.settle_thresholds()
-        if head.settled and head.format == FORMAT:
+        if head.settled and head.has_lookalikes:
             engine.derived.assume_settled()
         self._use(head, engine)
         # Which items lost their last users before a crash cannot be told from the events.

@@ -252,8 +252,6 @@ class _Term:
         topics = event_topics(self._consumer.settings)
         if topics != self._source.topics:
             self._source.follow(topics, self._source.positions())
-            if self._consumer.stops:
-                self._source.stop_at(self._consumer.stops)
             log.info("Now reading %d partitions.", len(self._source.offsets))
 
     def _read(self) -> None:

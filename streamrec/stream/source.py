@@ -57,9 +57,12 @@ class Source:
             for name, topic in self._topics.items():
                 offsets |= self._start.offsets(look_up, topic, stored.get(name), self.ends)
         self._client.assign(partitions)
+        self._client.resume(*partitions)
         for partition, offset in offsets.items():
             self._client.seek(partition, offset)
         self._fetched, self._fetched_to, self.offsets = [], dict(offsets), offsets
+        if self._stops:
+            self.stop_at(self._stops)
 
     def stop_at(self, stops: Offsets) -> None:
         """Hands out nothing from these offsets on."""

@@ -11,7 +11,7 @@ from streamrec.store.verify import verify
 from streamrec.store.writer import Writer
 from tests.cases import START
 from tests.reference import batch_of
-from tests.store.support import EVENTS, SETTINGS, assert_holds
+from tests.store.support import EVENTS, SETTINGS, assert_holds, forget
 
 
 def test_a_longer_retain_lets_older_events_in_again(client, namespace):
@@ -64,3 +64,22 @@ def test_items_that_left_every_window_just_before_a_crash_are_recounted(client, 
         writer.load()
         writer.settle()
     assert verify(client, namespace).differences == {}
+
+
+def test_a_short_list_outlasts_a_chart_full_of_expired_items(client, namespace):
+    old = [(f"u{n}-{twice}", f"old{n}", START) for n in range(1200) for twice in range(2)]
+    with Writer(client, namespace, {"retain": "2d"}) as writer:
+        writer.ingest([batch_of([*old, ("ben", "stove", START + 2 * DAY)])])
+        writer.write(batch_of([("ana", "tent", START + 3 * DAY)]))
+    assert [r.item for r in Reader(client, namespace).recommend("ana", 1, "popular")] == ["stove"]
+
+
+def test_forgetting_clears_the_items_that_had_left_her_window(client, namespace):
+    with Writer(client, namespace, {"max_history": 40}) as writer:
+        writer.ingest([batch_of([(f"u{n}", f"i{n}", START) for n in range(100)])])
+        for n in range(100):
+            writer.write(batch_of([("ana", f"i{n}", START + n)]))
+    forget(client, namespace, "ana")
+    assert not client.keys(f"{namespace}:*:w:*")
+    timelines = client.mget(client.keys(f"{namespace}:*:t:*"))
+    assert list(map(len, timelines)) == [codec.TIMED.itemsize] * 100

@@ -47,6 +47,18 @@ def test_offsets_follow_what_was_handed_out_and_partitions_keep_pace(settings):
             assert not unfinished or max(unfinished) - min(unfinished) < 300
 
 
+def test_following_anew_still_reaches_the_stop(settings):
+    send(settings, distinct_events(500))
+    with closing(Source(settings, Start())) as source:
+        source.follow(event_topics(settings), {})
+        source.stop_at(source.ends)
+        records = source.read(100, wait=5)
+        source.follow(event_topics(settings), source.positions())
+        for _ in range(50):
+            records += [] if source.finished else source.read(1000, wait=0.2)
+        assert (len(records), source.finished) == (500, True)
+
+
 def test_nothing_past_the_stop_is_handed_out(settings):
     send(settings, distinct_events(100))
     with closing(Source(settings, Start())) as source:
