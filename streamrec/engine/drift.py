@@ -35,7 +35,7 @@ class Drift:
         # The rows that may be right, so that outdating all takes no pass over all.
         self._fresh: list[Array] = []
         self._oldest: float | None = None
-        self._urgent = np.zeros(0, np.int64)
+        self._urgent: list[Array] = [np.zeros(0, np.int64)]
 
     def grow(self, size: int) -> None:
         """New rows are stale: after a load, the store may hold anything for them."""
@@ -54,8 +54,9 @@ class Drift:
         """Outdates rows that have each moved by that share of themselves."""
         self._outdate(rows)
         np.add.at(self._moved, rows, shares.astype(np.float32))
-        listed = np.concatenate([self._urgent, rows[self._moved[rows] > _URGENT]])
-        self._urgent = distinct(listed[-_MOST_URGENT:], len(self._since))[0]
+        self._urgent.append(rows[self._moved[rows] > _URGENT])
+        if len(self._urgent) > 100:
+            self._urgent_rows()
 
     def refreshed(self, rows: Array) -> None:
         self.stale_count -= int(np.count_nonzero(self._since[rows] < np.inf))
@@ -79,7 +80,7 @@ class Drift:
 
     def take(self, budget: float, cost: Callable[[Array], Array]) -> Array:
         """The rows to refresh next: at least one, and more while their cost is within budget."""
-        urgent = self._urgent = self._urgent[self._moved[self._urgent] > _URGENT]
+        urgent = self._urgent_rows()
         if len(urgent) > _MOST_AT_ONCE:
             urgent = urgent[self._moved[urgent].argpartition(-_MOST_AT_ONCE)[-_MOST_AT_ONCE:]]
         urgent = urgent[self._moved[urgent].argsort()[::-1]]
@@ -93,6 +94,11 @@ class Drift:
         count = (cost(ahead) * stale).cumsum().searchsorted(budget - cost(urgent).sum()) + 1
         self._round = self._round[min(count, len(ahead)) :]
         return np.union1d(urgent, ahead[:count][stale[:count]])
+
+    def _urgent_rows(self) -> Array:
+        listed = distinct(np.concatenate(self._urgent), len(self._since))[0]
+        self._urgent = [listed[self._moved[listed] > _URGENT][-_MOST_URGENT:]]
+        return self._urgent[0]
 
     def _outdate(self, rows: Array) -> None:
         rows = distinct(rows[self._since[rows] == np.inf], len(self._since))[0]

@@ -30,7 +30,7 @@ DEFAULT_URL = "redis://localhost:6379/0"
 TRENDING_MODEL = "trending"
 SIMILAR_MODEL = "pknn"
 # Other threads wait while this many lists are made.
-USERS_AT_ONCE = 100
+USERS_AT_ONCE = 50
 
 
 class Reader:
