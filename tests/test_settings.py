@@ -56,7 +56,7 @@ def test_the_docs_list_every_setting_with_its_default():
         name: functools.reduce(getattr, name.split("."), Settings()) for name, _ in declared()
     }
     assert listed == {
-        name: "" if value in (None, "", [], {}) else str(value).replace("False", "false")
+        name: "" if value in (None, "", (), [], {}) else str(value).replace("False", "false")
         for name, value in defaults.items()
     }
 

@@ -129,7 +129,11 @@ def list_settings(call: Call) -> None:
     if call.as_json:
         print_json(rows)
     else:
-        print_table([row["name"], repr(row["default"]), row["meaning"]] for row in rows)
+        print_table([row["name"], _as_typed(row["default"]), row["meaning"]] for row in rows)
+
+
+def _as_typed(default: object) -> str:
+    return "" if default in (None, (), [], {}) else str(default).replace("False", "false")
 
 
 COMMANDS = [show_status, list_rejected, run_verify, list_settings]

@@ -53,7 +53,7 @@ def _over_time(found: Found) -> Plot:
 
 def _by_history_length(found: Found) -> Plot:
     parts = found["by_history_length"]
-    reading = "Users without a history get the fallback."
+    reading = "Users without a history get what is popular, or from blend what is trending."
     titles = "Accuracy by length of history", reading, "items that the user had"
     return _lines(found, titles, [part["length"] for part in parts], parts)
 

@@ -17,12 +17,12 @@ def summary(found: Found) -> str:
     if found["protocol"] == "replay":
         return (
             "Scored {scored:,} of {events:,} events, by {users:,} users on {items:,} items.\n"
-            "Of the scored, {new_user_share:.1%} came from new users, who get the fallback, and "
+            "Of the scored, {new_user_share:.1%} came from users without a history, and "
             "{unknown_item_share:.1%} were on unknown items, which are misses."
         ).format_map(found)
     return (
         "Trained on {events:,} events and tested on {scored:,} interactions of {test_users:,} "
-        "users ({split}).\nOf those users, {new_user_share:.1%} are new and get the fallback. Of "
+        "users ({split}).\nOf those users, {new_user_share:.1%} have no history. Of "
         "those interactions, {unknown_item_share:.1%} are on unknown items, which are misses."
     ).format_map(found)
 

@@ -29,6 +29,7 @@ SITUATIONS = np.array(
 )
 
 # For an empty namespace: the rounded mean of what was learned on four logs (see docs/blend.md).
+# Boosts are halved, since they do much harm on a stream without trends.
 _START = {
     "pknn": (0.09, 0.8, 0.7),
     "recent": (0.05, 0.8, 1.35),
@@ -45,10 +46,10 @@ _START = {
     "trending_1d": (0.01, 2.2, 0.4),
     "trending_14d": (0.01, 0.6, 0.3),
     "trending_60d": (0.008, 3.0, 0.3),
-    "boost_popular": (-0.17, 0.05, 0.14),
-    "boost_1d": (0.41, 0.18, -0.48),
-    "boost_14d": (0.55, -0.3, -0.8),
-    "boost_60d": (-0.23, 0.3, 0.0),
+    "boost_popular": (-0.08, 0.0, 0.07),
+    "boost_1d": (0.2, 0.1, -0.25),
+    "boost_14d": (0.25, -0.15, -0.4),
+    "boost_60d": (-0.12, 0.15, 0.0),
 }
 STARTING_WEIGHTS = {
     name + term: value
