@@ -104,14 +104,16 @@ class Mixer:
         sizes, profiles = sizes_of(rows), self._profiles[len(newest)]
         # The padding gives empty rows at the end a place to start.
         items, weights = unpacked(b"".join([*rows, _NO_ENTRY]))
-        totals = np.add.reduceat(weights, sizes.cumsum() - sizes) * sizes.astype(np.bool_)
-        return Stack(Scores(items[:-1], weights[:-1]), sizes, profiles, profiles @ totals + _TINY)
+        totals = np.add.reduceat(weights, np.add.accumulate(sizes) - sizes) * np.sign(sizes)
+        return Stack(
+            Scores(items[:-1], weights[:-1]), sizes, profiles, profiles.dot(totals) + _TINY
+        )
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
     mixer, now = Mixer.of(state), situation(visitor)
     plan, ((items, weights), sizes, profiles, totals) = mixer.plan(now), mixer.stack(state, visitor)
-    weights *= (plan.weights / totals @ profiles).repeat(sizes)
+    weights *= (plan.weights / totals).dot(profiles).repeat(sizes)
     if is_dense(state.size, len(weights) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
         sums = prior.copy()

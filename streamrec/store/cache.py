@@ -68,7 +68,10 @@ class StoredState(State):
     def item_rows(self, items: list[int]) -> list[Row]:
         """Fetches the missing rows of all kinds in one round trip."""
         try:
-            return [cached[item] for cached in self._item_rows for item in items]
+            rows: list[Row] = []
+            for cached in self._item_rows:
+                rows += map(cached.__getitem__, items)
+            return rows
         except KeyError:
             self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD], items)
             return self.item_rows(items)

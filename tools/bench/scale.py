@@ -23,7 +23,6 @@ from tools.bench.speed import redis_megabytes
 
 PARTS = ["growth", "shards", "hitters"]
 _TIMED_EVENTS = 100_000
-_SWEEP_SECONDS = 15
 _RUNS = 3
 
 
@@ -34,7 +33,7 @@ def run(logs: Logs, parts: Sequence[str]) -> None:
         print(f"{name}, " + (f"one shard of {shards}" if shards > 1 else "one shard"))
         with servers.Redis() as redis:
             _apart(_stream, redis.url, str(logs.path(name)), shards)
-            show("memory of Redis, but for most decay scores", redis_megabytes(redis), "MB")
+            show("memory of Redis", redis_megabytes(redis), "MB")
             _apart(_restart, redis.url)
             if shards == 1:
                 users = [str(random.randrange(50_000)) for _ in range(3000)]
@@ -84,20 +83,15 @@ def _stream(url: str, path: str, shards: int) -> None:
 
 
 def _settle(writer: Writer) -> None:
-    """Item rows in full. The sweep of decay scores is timed for a while, and scaled up."""
     derived, began, cpu = writer.engine.derived, time.perf_counter(), _cpu_seconds()
     while derived.stale_since().keys() - {"decay"}:
         writer.refresh(0.05)
     show("refreshing all item rows", time.perf_counter() - began, "s")
     show("  processor time", _cpu_seconds() - cpu, "s")
-    began, cpu, users = time.perf_counter(), _cpu_seconds(), derived.stale_count
-    for _ in derived.settle():
-        if time.perf_counter() > began + _SWEEP_SECONDS:
-            break
-    share = 1 - derived.stale_count / users
-    seconds = (time.perf_counter() - began) / share
-    show(f"sweep of decay scores, from {share:.0%} of it", seconds, "s")
-    show("  processor time", (_cpu_seconds() - cpu) / share, "s")
+    began, cpu = time.perf_counter(), _cpu_seconds()
+    writer.settle()
+    show("sweep of decay scores", time.perf_counter() - began, "s")
+    show("  processor time", _cpu_seconds() - cpu, "s")
 
 
 def _restart(url: str) -> None:

@@ -24,7 +24,7 @@ from streamrec.settings import Settings
 from streamrec.store.connection import connect
 from tools import servers
 from tools.bench import http, inputs, live, peers
-from tools.bench.accuracy import gains, peer_sample
+from tools.bench.accuracy import gains
 from tools.bench.logs import Logs
 from tools.bench.running import Usage, latencies, median_usage, percentiles, show, timed
 
@@ -119,9 +119,8 @@ class Paths:
         theirs, model = None, "neighbours, forward"
         if self._with_peers:
             scored = scored_places(self.data, 0.2)
-            scored = scored[peer_sample(scored)]
             theirs = peers.run("alpenglow", self.data, model, scored=scored)[model]["seconds"]
-        show("replay of blend, whole process", seconds, "s", "Alpenglow, 10,000 scored", theirs)
+        show("replay of blend, whole process", seconds, "s", "Alpenglow, neighbours", theirs)
 
     def live(self) -> None:
         found = live.delays(*self._stream())
