@@ -44,6 +44,8 @@ class Ragged(NamedTuple):
 
     def where(self, chosen: Array) -> "Ragged":
         """The same rows with only the chosen entries."""
+        if chosen.all():
+            return self
         places = chosen.nonzero()[0]
         offsets = places.searchsorted(self.offsets)
         return Ragged(self.rows, offsets, self.keys[places], self.values[places])

@@ -3,7 +3,7 @@
 _BACKLOG_SHARE = 0.1
 _PAUSE_AFTER = 0.2
 # A refresh cannot be interrupted, so its length is the longest that a new event waits for it.
-_LIVE_SLICE = 0.006
+_LIVE_SLICE = 0.005
 _LONG_SLICE = 0.05
 
 

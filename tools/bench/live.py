@@ -42,8 +42,8 @@ class Delays:
     transition_ages: list[float] = field(default_factory=list)
 
 
-def delays(path: Path, data: Dataset, settings: Settings) -> Delays:
-    found, rng = Delays(), random.Random(0)
+def add_delays(found: Delays, path: Path, data: Dataset, settings: Settings) -> None:
+    rng = random.Random(0)
     with _flowing(path, data, settings) as stream:
         while stream.flows():
             found.visible.append(stream.own_event())
@@ -55,7 +55,6 @@ def delays(path: Path, data: Dataset, settings: Settings) -> Delays:
                 found.reads.append(time.perf_counter() - began)
             found.neighbour_ages.append(stream.head().staleness("neighbours"))
             found.transition_ages.append(stream.head().staleness("transitions"))
-    return found
 
 
 def ranks(path: Path, data: Dataset, settings: Settings) -> tuple[np.ndarray, np.ndarray]:

@@ -88,7 +88,7 @@ class Paths:
         reader, rng = Reader(self._redis.url), random.Random(0)
         users, items = self.data.users.names, self.data.items.names
         sample = rng.choices(users, k=3000)
-        p50 = latencies(reader.recommend, sample)[0]
+        p50 = statistics.median(latencies(reader.recommend, sample)[0] for _ in range(self._runs))
         show("recommend, p50", p50, "ms", "rtrec, in process", self._rtrec.get("read"))
         show("", p50, "ms", "implicit, in process", self._implicit.get("read"))
         for model in list(MODELS)[1:]:
@@ -123,7 +123,9 @@ class Paths:
         show("replay of blend, whole process", seconds, "s", "Alpenglow, neighbours", theirs)
 
     def live(self) -> None:
-        found = live.delays(*self._stream())
+        found = live.Delays()
+        for _ in range(self._runs):
+            live.add_delays(found, *self._stream())
         for what, seconds in (("own event visible", found.visible), ("recommend", found.reads)):
             for label, value in zip(("p50", "p99"), percentiles(seconds), strict=True):
                 show(f"at {live.RATE:,}/s: {what}, {label}", value, "ms")
