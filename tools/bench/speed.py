@@ -115,12 +115,15 @@ class Paths:
         show("HTTP, p90", found["p90_ms"], "ms")
 
     def replay(self) -> None:
-        seconds = timed("replay", self._logs.path(self._name), "--model", "blend").seconds
+        replaying = partial(timed, "replay", self._logs.path(self._name), "--model", "blend")
+        seconds = replaying().seconds
+        alike = replaying("--refresh-every", len(self.data) // 5 // 40 + 1).seconds
         theirs, model = None, "neighbours, forward"
         if self._with_peers:
             scored = scored_places(self.data, 0.2)
             theirs = peers.run("alpenglow", self.data, model, scored=scored)[model]["seconds"]
         show("replay of blend, whole process", seconds, "s", "Alpenglow, neighbours", theirs)
+        show("  with 40 refreshes, as the peer", alike, "s", "Alpenglow, neighbours", theirs)
 
     def live(self) -> None:
         found = live.Delays()
