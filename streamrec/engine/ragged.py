@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from streamrec.engine.jit import Array
+from streamrec.models.rows import records
 
 
 class Ragged(NamedTuple):
@@ -33,10 +34,7 @@ class Ragged(NamedTuple):
 
     def packed(self, record: np.dtype) -> list[bytes]:
         """Each row as records of a key and a value."""
-        table = np.empty(len(self.keys), record)
-        for name, column in zip(record.names or (), (self.keys, self.values), strict=True):
-            table[name] = column
-        return split(table, self.offsets)
+        return split(records(record, self.keys, self.values), self.offsets)
 
     def owners(self) -> Array:
         """The row of each entry."""

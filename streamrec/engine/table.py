@@ -84,10 +84,9 @@ class Table:
         short = needed > self.room[rows]
         if not short.any():
             return
-        rows, rooms = (
-            rows[short],
-            needed[short] + (needed[short] >> np.where(self.room[rows[short]], 3, 4)) + 4,
-        )
+        rows, needed = rows[short], needed[short]
+        # A row that has had to grow is likelier to grow again than one that is just being filled.
+        rooms = needed + needed // np.where(self.room[rows], 8, 16) + 4
         places = offsets_of(rooms)
         self._make_space(int(places[-1]))
         self._move(rows, places[:-1] + self.end)

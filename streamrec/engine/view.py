@@ -1,5 +1,6 @@
 """The engine's state as the models read it, for scoring without a store."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from streamrec.engine.ragged import Ragged
 from streamrec.engine.visitors import visitors_with
 from streamrec.models.rows import ENTRY, NO_ITEMS, Row
 from streamrec.models.settings import ModelSettings
-from streamrec.models.state import ITEM_KINDS, Kind, State, Visitor
+from streamrec.models.state import ITEM_KINDS, USER_KINDS, Kind, State, Visitor
 from streamrec.models.ties import tie_rank
 from streamrec.models.weights import Weights
 
@@ -82,13 +83,14 @@ class EngineView(_View):
     def __init__(self, engine: "Engine") -> None:
         super().__init__(engine.facts, engine.derived, engine.settings, engine.tuner.weights)
 
-    def visitor(self, user: int | None, *, with_own_rows: bool = True) -> Visitor:
+    def visitor(self, user: int | None, own_rows: Collection[Kind] = USER_KINDS) -> Visitor:
         """The user of that number, or an unknown one."""
         if user is None:
             return Visitor(NO_ITEMS)
         facts = self._facts
-        decay = self.rows(Kind.DECAY, [user]) if with_own_rows else None
-        return visitors_with(facts, facts.histories(np.array([user])), [facts.now], decay)[0]
+        decay = self.rows(Kind.DECAY, [user]) if Kind.DECAY in own_rows else [b""]
+        histories = facts.histories(np.array([user]))
+        return visitors_with(facts, histories, [facts.now], decay, Kind.LOOKALIKE in own_rows)[0]
 
 
 class LastingRows:

@@ -13,13 +13,19 @@ from streamrec.models.state import Visitor
 
 
 def visitors_with(
-    facts: Facts, histories: Ragged, nows: Sequence[int], decay: Sequence[Row] | None
+    facts: Facts,
+    histories: Ragged,
+    nows: Sequence[int],
+    decay: Sequence[Row],
+    with_lookalikes: bool = True,
 ) -> list[Visitor]:
-    """Each at her own now. Without `decay`, they get none of their own rows."""
-    items, times, none = histories.keys.astype(np.intp), histories.values, [b""] * len(nows)
-    own = (decay, lookalike_rows(facts, histories).packed(ENTRY)) if decay else (none, none)
+    """Each at her own now."""
+    items, times = histories.keys.astype(np.intp), histories.values
+    lookalike = [b""] * len(nows)
+    if with_lookalikes:
+        lookalike = lookalike_rows(facts, histories).packed(ENTRY)
     bounds = pairwise(histories.offsets.tolist())
     return [
         Visitor(items[low:high], now - int(times[high - 1]) if high > low else 0, *rows)
-        for (low, high), now, *rows in zip(bounds, nows, *own, strict=True)
+        for (low, high), now, *rows in zip(bounds, nows, decay, lookalike, strict=True)
     ]

@@ -46,11 +46,11 @@ def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n:
     view = _View(learner, np.concatenate(histories))
     # One user's requests follow each other, so that each sum can build on the last.
     order = requests.users.argsort(kind="stable")
-    needs_own_rows = any(model_named(model).needs_own_rows for model in models)
+    own_rows = {kind for model in models for kind in model_named(model).own_rows}
     lists = empty_lists(len(models), len(order), n)
     for start in range(0, len(order), _VISITORS_AT_ONCE):
         part = order[start : start + _VISITORS_AT_ONCE]
-        visitors = _visitors(learner, requests.take(part), needs_own_rows)
+        visitors = _visitors(learner, requests.take(part), own_rows)
         for at, visitor in zip(part.tolist(), visitors, strict=True):
             for row, model in enumerate(models):
                 items = rank(view, visitor, model, n, Filter(visitor.history)).items
@@ -58,19 +58,20 @@ def engine_lists(learner: Learner, requests: Requests, models: Sequence[str], n:
     return lists
 
 
-def _visitors(learner: Learner, requests: Requests, with_own_rows: bool) -> list[Visitor]:
+def _visitors(learner: Learner, requests: Requests, own_rows: set[Kind]) -> list[Visitor]:
     settings, data = learner.engine.settings, learner.data
     retain = duration(settings.retain) if settings.retain else 0
     asked = list(zip(requests.users.tolist(), requests.places.tolist(), strict=True))
     histories = _events_at(data, [data.history(user, place, retain) for user, place in asked])
-    decay = None
-    if with_own_rows:
+    decay = [b""] * len(asked)
+    if Kind.DECAY in own_rows:
         due = _decay_due(requests.users, histories.sizes)
         had = _events_at(data, [data.places_of(*asked[at], retain) for at in due.nonzero()[0]])
         rows = learner.engine.derived.decay.rows_after(had).packed(ENTRY)
         decay = [rows[at] for at in due.cumsum() - 1]
     nows = data.events.times[requests.places - 1].tolist()
-    return visitors_with(learner.engine.facts, histories._replace(rows=requests.users), nows, decay)
+    histories = histories._replace(rows=requests.users)
+    return visitors_with(learner.engine.facts, histories, nows, decay, Kind.LOOKALIKE in own_rows)
 
 
 def _decay_due(users: Array, lengths: Array) -> Array:

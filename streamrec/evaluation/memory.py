@@ -44,7 +44,7 @@ class Recommender:
     ) -> Recommendations:
         """The user's n best unseen items. An unknown user gets the fallback."""
         view, number = self._view(), self._engine.facts.users.get(text(user))
-        visitor = view.visitor(number, with_own_rows=model_named(model).needs_own_rows)
+        visitor = view.visitor(number, model_named(model).own_rows)
         shown = Filter(visitor.history).without(self._numbers(exclude))
         return self._named(rank(view, visitor, model, checked_count("n", n, least=1), shown))
 

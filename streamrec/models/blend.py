@@ -126,7 +126,8 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
 
 
 def prepare(state: State, visitors: list[Visitor]) -> None:
-    state.expect(np.concatenate([visitor.history[-NEWEST:] for visitor in visitors]))
+    newest = np.concatenate([visitor.newest(NEWEST) for visitor in visitors])
+    state.item_rows(distinct(newest, state.size)[0].tolist())
 
 
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:

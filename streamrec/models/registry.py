@@ -7,7 +7,7 @@ from streamrec.errors import SettingsError
 from streamrec.models import blend, pknn, popular, timepop, trending
 from streamrec.models.parts import Part
 from streamrec.models.rows import Array, Scores
-from streamrec.models.state import State, Visitor
+from streamrec.models.state import USER_KINDS, Kind, State, Visitor
 from streamrec.models.stepped import NEXT, RECENT
 
 
@@ -18,6 +18,8 @@ class Model(NamedTuple):
     parts: Callable[[State, Visitor, int], list[Part]] | None = None
     # The refresh jobs whose rows it reads.
     reads: tuple[str, ...] = ()
+    # Which of the visitor's own rows it reads: the first of `USER_KINDS`, both or none.
+    own_rows: tuple[Kind, ...] = ()
     needs_popular: bool = False
     # The label of its list for a visitor without a history, unless that is the fallback's.
     without_history: str | None = None
@@ -26,24 +28,20 @@ class Model(NamedTuple):
     # Asks for the rows of many visitors at once, which saves a round trip for each.
     prepare: Callable[[State, list[Visitor]], None] | None = None
 
-    @property
-    def needs_own_rows(self) -> bool:
-        """The job `decay` computes all of a user's own rows."""
-        return "decay" in self.reads
-
 
 MODELS = {
     "blend": Model(
         blend.score,
         blend.parts,
         ("neighbours", "transitions", "decay"),
+        own_rows=USER_KINDS,
         without_history="trending",
         prepare=blend.prepare,
     ),
     "pknn": Model(
         pknn.score, pknn.parts, ("neighbours",), needs_popular=True, shown_as=pknn.probability
     ),
-    "timepop": Model(timepop.score, reads=("decay",)),
+    "timepop": Model(timepop.score, reads=("decay",), own_rows=(Kind.DECAY,)),
     "recent": Model(RECENT.score, RECENT.parts, ("neighbours",)),
     "next": Model(NEXT.score, NEXT.parts, ("transitions",)),
     "trending": Model(trending.score, without_history="trending"),

@@ -26,10 +26,11 @@ class Scores(NamedTuple):
     values: Array
 
 
-def packed(items: Array, weights: Array) -> Row:
-    table = np.empty(len(items), ENTRY)
-    table["item"], table["weight"] = items, weights
-    return table.tobytes()
+def records(dtype: np.dtype, *columns: Array) -> Array:
+    table = np.empty(len(columns[0]), dtype)
+    for name, column in zip(dtype.names or (), columns, strict=True):
+        table[name] = column
+    return table
 
 
 def unpacked(row: Row) -> Scores:

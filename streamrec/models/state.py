@@ -3,8 +3,6 @@
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from streamrec.models.rows import Array, Row, Scores, sum_rows
 from streamrec.models.settings import ModelSettings
 from streamrec.models.weights import Weights
@@ -57,10 +55,6 @@ class State(Protocol):
     def item_rows(self, items: list[int]) -> list[Row]:
         """The items' rows of each of `ITEM_KINDS` in turn."""
         return [row for kind in ITEM_KINDS for row in self.rows(kind, items)]
-
-    def expect(self, items: Array) -> None:
-        """Says that the rows of these items are about to be asked for."""
-        self.item_rows(np.unique(items).tolist())
 
     def weights(self) -> Weights:
         """Blend's weights. The same object for as long as they stay the same."""

@@ -51,7 +51,7 @@ class Query:
         offset: int = 0,
     ) -> None:
         chosen = model_named(model)
-        self.model, self.needs_own_rows, self.reads = model, chosen.needs_own_rows, chosen.reads
+        self.model, self.own_rows, self.reads = model, chosen.own_rows, chosen.reads
         self.offset = checked_count("offset", offset, least=0)
         self.depth = self.offset + checked_count("n", n, least=1)
         self.exclude = texts(exclude)

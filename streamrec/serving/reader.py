@@ -89,7 +89,7 @@ class Reader:
 
             return Listing(state, self._shelves, query).ranked_by([ranking], visitors)[0]
 
-        return self._reading.read([text(user)], lookup, with_own_rows=False)
+        return self._reading.read([text(user)], lookup, own_rows=())
 
     def trending(
         self, n: int = 10, *, user: Id | None = None, **filters: Unpack[Filters]
@@ -125,7 +125,7 @@ class Reader:
         def lookup(state: Served, visitors: list[Visitor]) -> list[str]:
             return list(filter(None, state.names(visitors[0].newest(count).tolist())))
 
-        return self._reading.read([text(user)], lookup, with_own_rows=False)
+        return self._reading.read([text(user)], lookup, own_rows=())
 
     def explain(self, user: Id, item: Id, model: str = DEFAULT_MODEL) -> Explanation:
         """Which signals and which of her items make up the item's score for this user."""
@@ -160,4 +160,4 @@ class Reader:
         def lookup(state: Served, visitors: list[Visitor]) -> list[Recommendations]:
             return Listing(state, self._shelves, query).of(visitors, items)
 
-        return self._reading.read(users, lookup, with_own_rows=query.needs_own_rows)
+        return self._reading.read(users, lookup, own_rows=query.own_rows)

@@ -76,11 +76,6 @@ class StoredState(State):
             self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD], items)
             return self.item_rows(items)
 
-    def expect(self, items: Array) -> None:
-        wanted = set(items.tolist())
-        if not all(cached.keys() >= wanted for cached in self._item_rows[:2]):
-            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD], list(wanted))
-
     def weights(self) -> Weights:
         return self._weights or self._keep_weights(*self.fetch([self.keys.learned]))
 

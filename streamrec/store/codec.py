@@ -26,13 +26,6 @@ PAGE, GONE_ITEM, WEIGHTS = 8, 9, 10
 CODE_SHIFT = 28
 
 
-def records(dtype: np.dtype, *columns: Array) -> Array:
-    table = np.empty(len(columns[0]), dtype)
-    for name, column in zip(dtype.names or (), columns, strict=True):
-        table[name] = column
-    return table
-
-
 def join(values: Sequence[bytes | None], dtype: np.dtype) -> tuple[Array, Array]:
     """The records of several values, and the offsets of each one's. A missing value has none."""
     present = [value or b"" for value in values]

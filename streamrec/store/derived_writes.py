@@ -10,7 +10,7 @@ from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.ragged import split
 from streamrec.engine.tuner import Tuner
-from streamrec.models.rows import ENTRY
+from streamrec.models.rows import ENTRY, records
 from streamrec.models.signals import CHARTS
 from streamrec.models.state import TRANSITION_KINDS, USER_KINDS, Kind
 from streamrec.store import codec
@@ -68,7 +68,7 @@ class DerivedWrites:
         facts = self._facts
         items = (pages[:, None] * codec.PAGE_SIZE + np.arange(codec.PAGE_SIZE)).ravel()
         items = items[items < facts.item_numbers]
-        table = codec.records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
+        table = records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
         offsets = np.arange(len(pages) + 1) * codec.PAGE_SIZE
         commit.set(numbered(self._keys.page, pages.tolist()), split(table, offsets))
         commit.changed += (pages | codec.PAGE << codec.CODE_SHIFT).tolist()

@@ -10,7 +10,7 @@ from itertools import count
 import msgspec
 import numpy as np
 
-from streamrec.models.rows import NO_ITEMS, Array, Row, packed, unpacked
+from streamrec.models.rows import ENTRY, NO_ITEMS, Array, Row, records, unpacked
 from streamrec.models.shards import shard_of
 from streamrec.models.state import Kind, State, Visitor
 from streamrec.models.ties import id_hashes, tie_rank
@@ -119,7 +119,7 @@ class MergedState(State):
 
     def _translated(self, shard: int, row: Row) -> Row:
         items, weights = unpacked(row)
-        return packed(self._ours[shard][items], weights)
+        return records(ENTRY, self._ours[shard][items], weights).tobytes()
 
     def _match_new_items(self) -> None:
         for n, shard in enumerate(self.shards):

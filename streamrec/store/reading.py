@@ -9,7 +9,7 @@ import numpy as np
 
 from streamrec.errors import EmptyNamespace
 from streamrec.models.rows import NO_ITEMS
-from streamrec.models.state import USER_KINDS, Visitor
+from streamrec.models.state import USER_KINDS, Kind, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
 from streamrec.store.connection import Client, call, values_in
@@ -33,9 +33,11 @@ class Reading:
         self._shards: list[StoredState] = []
         self._merged: MergedState | None = None
 
-    def read(self, users: Sequence[str], lookup: Lookup[T], *, with_own_rows: bool = True) -> T:
+    def read(
+        self, users: Sequence[str], lookup: Lookup[T], *, own_rows: Sequence[Kind] = USER_KINDS
+    ) -> T:
         """Calls `lookup` with the state and the users as they are now. It may be called again."""
-        return self._retrying(lambda shards: self._read(shards, list(users), lookup, with_own_rows))
+        return self._retrying(lambda shards: self._read(shards, list(users), lookup, own_rows))
 
     def users(self) -> Iterator[list[str]]:
         """Every user once, in parts. A rebuild numbers them anew, so the ids are remembered."""
@@ -67,7 +69,7 @@ class Reading:
 
     def _read_first(self, users: list[str], lookup: Callable[[Any, list[Visitor]], T]) -> T:
         """For facts that every shard holds in full."""
-        return self._retrying(lambda shards: self._read(shards[:1], users, lookup, False))
+        return self._retrying(lambda shards: self._read(shards[:1], users, lookup, ()))
 
     def _retrying(self, read: Callable[[list[StoredState]], T]) -> T:
         for _ in range(_TRIES):
@@ -88,9 +90,13 @@ class Reading:
         raise GenerationGone
 
     def _read(
-        self, shards: list[StoredState], users: list[str], lookup: Lookup[T], with_own_rows: bool
+        self,
+        shards: list[StoredState],
+        users: list[str],
+        lookup: Lookup[T],
+        own_rows: Sequence[Kind],
     ) -> T:
-        fetched = [self._fetch(state, users, with_own_rows) for state in shards]
+        fetched = [self._fetch(state, users, own_rows) for state in shards]
         with self._lock:
             visitors = list(map(self._advance, shards, fetched, repeat(len(users))))
             if len(shards) == 1:
@@ -101,11 +107,10 @@ class Reading:
             merged.advance()
             return lookup(merged, list(map(merged.visitor, users, zip(*visitors, strict=True))))
 
-    def _fetch(self, state: StoredState, users: list[str], with_own_rows: bool) -> list[Any]:
+    def _fetch(self, state: StoredState, users: list[str], own_rows: Sequence[Kind]) -> list[Any]:
         keys = named(state.keys.history, users)
-        if with_own_rows:
-            for kind in USER_KINDS:
-                keys += named(state.keys.rows[kind], users)
+        for kind in own_rows:
+            keys += named(state.keys.rows[kind], users)
         shard = state.shard_keys
         return call(self._client, "MGET", shard.head, shard.catalogue_version, *keys)
 

@@ -11,7 +11,7 @@ from streamrec.engine.engine import Engine
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged, batches, split
 from streamrec.errors import Damaged, StreamrecError
-from streamrec.models.rows import ENTRY
+from streamrec.models.rows import ENTRY, records
 from streamrec.models.shards import Shard
 from streamrec.models.state import TRANSITION_KINDS, USER_KINDS, Kind
 from streamrec.progress import progress
@@ -106,7 +106,7 @@ class _Comparison:
         timelines = self._facts.timelines
         for part in batches(self._items, timelines.size[self._items] + 100, _ENTRIES_AT_ONCE):
             right = timelines.get(part)
-            table = codec.records(codec.TIMED, right.keys, right.values)
+            table = records(codec.TIMED, right.keys, right.values)
             table = table[np.lexsort((right.keys, right.owners()))]
             stored = values_of(self._client, numbered(self._keys.timeline, part.tolist()))
             for value, expected in zip(stored, split(table, right.offsets), strict=True):
@@ -150,7 +150,7 @@ class _Comparison:
         whole = [(page or b"").ljust(codec.PAGE_SIZE * codec.ITEM.itemsize) for page in stored]
         places = pages.searchsorted(items // codec.PAGE_SIZE) * codec.PAGE_SIZE
         found = codec.join(whole, codec.ITEM)[0][places + items % codec.PAGE_SIZE]
-        right = codec.records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
+        right = records(codec.ITEM, facts.items.hashes[items], facts.popularity(items))
         return int(np.count_nonzero(found != right))
 
     def _derived(self) -> Iterator[tuple[str, int]]:

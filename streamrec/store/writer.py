@@ -38,8 +38,6 @@ log = logging.getLogger("streamrec")
 _COMMIT_WEIGHT = 8_000_000
 _SMALLEST_BATCH, _FIRST_BATCH, _LARGEST_BATCH = 200, 4_000, 50_000
 _INGEST_SAMPLES = 1000
-# The events of a live stream wait while their batch is sampled.
-_LIVE_BATCH, _LIVE_SAMPLES = 1000, 16
 
 
 class Writer:
@@ -261,9 +259,7 @@ class Writer:
 
     def _apply(self, batch: EventBatch, tombstones: Mapping[str, int], commit: Commit) -> None:
         seconds = self.engine.tuner.seconds
-        samples = min(self._budget.samples(self.engine.tuner.learned.samples), len(batch))
-        if len(batch) < _LIVE_BATCH:
-            samples = min(samples, _LIVE_SAMPLES)
+        samples = self._budget.samples(self.engine.tuner.learned.samples, len(batch))
         changes = self.engine.apply(batch, tombstones, samples)
         self._budget.spend(self.engine.tuner.seconds - seconds, samples)
         self.head.rejected += len(batch.rejected)

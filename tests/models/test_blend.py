@@ -89,7 +89,7 @@ def test_a_writer_stores_what_it_learns_and_readers_follow(client, namespace):
         writer.load()
         assert status(client, namespace)["weights"] == STARTING_WEIGHTS
         # The budget goes by processor time, which a test must not depend on.
-        writer._budget.samples = lambda _: 100
+        writer._budget.samples = lambda *_: 100
         for start in range(0, len(events), 100):
             writer.write(batch_of(events[start : start + 100]))
             reader.recommend("u1")

@@ -213,8 +213,6 @@ def test_16_the_work_for_one_event_does_not_grow_with_the_users(sizes):
         costs = []
         with shop.writer() as writer:
             writer.load()
-            # Sampling is bounded by a share of processor time, which a test must not depend on.
-            writer._budget.samples = lambda _: 0
             for n in range(1, 8):
                 batch = batch_of([(f"u{n}", "hit", START + DAY + n)])
                 tracemalloc.start()

@@ -55,7 +55,7 @@ def test_include_seen_offers_her_own_items_again(shop, model):
     assert len(shop.listed("ana", model=model, include_seen=True)) == 6
 
 
-@pytest.mark.parametrize("model", [name for name in MODELS if not MODELS[name].needs_own_rows])
+@pytest.mark.parametrize("model", [name for name in MODELS if not MODELS[name].own_rows])
 def test_a_basket_is_scored_like_a_user_with_those_items(market, model):
     """Decay scores are stored for users alone, so a basket has none."""
     for user in USERS:
@@ -67,7 +67,7 @@ def test_a_basket_is_scored_like_a_user_with_those_items(market, model):
 def test_items_that_kafka_has_not_delivered_count_as_her_newest(shop, model):
     early = shop.reader.recommend("eli", model=model, items=["stove", "kite", "stove", "unheard"])
     assert sorted(names(early)) == ["lamp", "mat", "tent"]
-    if not MODELS[model].needs_own_rows:
+    if not MODELS[model].own_rows:
         assert same(early, shop.reader.recommend(items=["rope", "kite", "stove"], model=model))
 
 
