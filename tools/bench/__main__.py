@@ -15,7 +15,7 @@ from tools.bench.logs import ACCURACY_LOGS, SPEED_LOGS, Logs
 
 parser = argparse.ArgumentParser("python -m tools.bench", description=__doc__)
 parser.formatter_class = argparse.RawDescriptionHelpFormatter
-parser.add_argument("what", choices=["speed", "accuracy", "scale"])
+parser.add_argument("what", nargs="+", choices=["speed", "accuracy", "scale"])
 parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the public logs")
 parser.add_argument("--log", action="append", help="only this log; repeatable")
 parser.add_argument("--only", action="append", help="only this part, such as ingest; repeatable")
@@ -24,10 +24,10 @@ parser.add_argument("--runs", type=int, default=3, help="of each whole command; 
 arguments = parser.parse_args()
 
 logs, peers = Logs(arguments.data), not arguments.no_peers
-if arguments.what == "speed":
+if "speed" in arguments.what:
     parts = arguments.only or speed.PARTS
     speed.run(logs, arguments.log or SPEED_LOGS, parts, arguments.runs, peers)
-elif arguments.what == "accuracy":
+if "accuracy" in arguments.what:
     accuracy.run(logs, arguments.log or ACCURACY_LOGS, peers)
-else:
+if "scale" in arguments.what:
     scale.run(logs, arguments.only or scale.PARTS)
