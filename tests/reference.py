@@ -1,6 +1,7 @@
 """The models by brute force, straight from their definitions, on a plain set of events."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from functools import cache
 
@@ -59,6 +60,7 @@ class Reference:
         }
         self.owners = {i: {u for u in self.users if i in self.window[u]} for i in self.items}
         self.transitions, self.trend = cache(self._transitions), cache(self._trend)
+        self.siblings, self._sequence = cache(self.siblings), cache(self._sequence)
         self.neighbours = {item: self._neighbours(item) for item in self.items}
 
     def shared(self, item, other):
@@ -120,59 +122,127 @@ class Reference:
 
     def blend(self, user):
         """For pinned weights, on logs small enough that no chart is cut short."""
-        history = self.history[user][::-1]
-        idle = (self.now - max(self.times[user][history[0]])) / 1e6
-        length = max(low for low in (1, 2, 3, 5, 10, 30) if low <= len(history))
-        levels = ((120, 1.0), (900, 0.8), (3600, 0.45), (21600, 0.15), (math.inf, 0.0))
-        active = max(level for end, level in levels if idle < end) - 0.5
-        short, pinned = 1 / (1 + length / 3) - 0.5, self.settings.blend.weights
+        pinned, situation = self.settings.blend.weights, self._situation(user)
         charts = {"popular": {item: len(self.owners[item]) for item in self.items}}
         charts |= {name: self.trend(name) for name in TIME_CONSTANTS}
         signals = {f"trending_{name}": charts[name] for name in TIME_CONSTANTS}
-        signals |= {"popular": charts["popular"], "timepop": self.timepop(user)}
-        signals["lookalike"] = self.lookalike(user)
-        step, depth = self.settings.next.decay, min(self.settings.next.steps, 12)
-        for name, decay in (("pknn", 1), ("recent", 0.8), ("recent_last", 0.4)):
-            signals[name] = stepped(map(self.neighbour_row, history[:12]), decay)
-        for way, far, near in (
-            ("next", step, 0.3),
-            ("previous", step, 0.3),
-            ("together", 0.9, 0.4),
-        ):
-            rows = [self.transitions(source, way) for source in history[:depth]]
-            signals[way], signals[f"{way}_last"] = stepped(rows, far), stepped(rows, near)
+        signals |= {"popular": charts["popular"], **self._row_signals(user)}
+        for name in ("timepop", "lookalike", "lookalike_next", "circle"):
+            signals[name] = getattr(self, name)(user)
         scores = Counter()
         for name, signal in signals.items():
-            weight = pinned.get(name, 0) * pinned.get(f"{name}.short", 1) ** short
-            weight *= pinned.get(f"{name}.active", 1) ** active
+            terms = (pinned.get(name + term, 1) ** share for term, share in situation.items())
+            weight = pinned.get(name, 0) * math.prod(terms)
             scores.update(scaled(signal, weight / (sum(signal.values()) or 1)))
-        for chart, offset in (("popular", 1), ("1d", 0.3), ("14d", 1), ("60d", 1)):
-            terms = (("", 1), (".short", short), (".active", active))
-            power = sum(pinned.get(f"boost_{chart}{term}", 0) * share for term, share in terms)
-            scores = {i: s * (1 + charts[chart][i] / offset) ** power for i, s in scores.items()}
+        boosts = {
+            chart: {item: 1 + value / offset for item, value in charts[chart].items()}
+            for chart, offset in (("popular", 1), ("1d", 0.3), ("14d", 1), ("60d", 1))
+        }
+        boosts["siblings"] = {item: math.exp(signals["siblings"][item]) for item in self.items}
+        for name, boost in boosts.items():
+            terms = {"": 1, **situation}.items()
+            power = sum(pinned.get(f"boost_{name}{term}", 0) * share for term, share in terms)
+            scores = {item: score * boost[item] ** power for item, score in scores.items()}
         return self.unseen(user, scores)
 
+    def siblings(self, item):
+        def natural(name):
+            runs = re.findall("[0-9]+|[^0-9]", name)
+            return [("0", len(run), run) if "0" <= run[0] <= "9" else (run,) for run in runs]
+
+        order = sorted(self.items, key=natural)
+        away = {other: abs(n - order.index(item)) for n, other in enumerate(order)}
+        return {other: steps**-0.5 for other, steps in away.items() if 0 < steps <= 10}
+
+    def circle(self, user):
+        shared, sums = Counter(), Counter()
+        for item in self.history[user][-20:]:
+            others = set(self._timeline(item)[-60:]) - {user}
+            shared.update(dict.fromkeys(others, int(2**16 * (len(self.owners[item]) + 3) ** -0.3)))
+        for other, amount in shared.items():
+            closeness = amount**1.5 / len(self.window[other]) ** 0.5
+            for item in self._sequence(other)[-4:]:
+                weeks = (self.now - self.window[other][item]) / (7 * DAY)
+                sums[item] += int(closeness / (1 + weeks)) + 1
+        return best(self.unseen(user, sums), 30)
+
     def lookalike(self, user):
+        sums = Counter()
+        for _, like, near in self._lookalikes(user):
+            sums.update({i: like * round(2**16 * 0.88 ** abs(steps)) for i, steps in near.items()})
+        return best(self.unseen(user, sums), 30)
+
+    def lookalike_next(self, user):
+        history, hers = self.history[user][::-1], self._weighed(user, 0.95, 60e6, 0.5)
+        sums = Counter()
+        for other, _, near in self._lookalikes(user):
+            anchor, times = min(near, key=lambda item: abs(near[item])), self.window[other]
+            shifts = {
+                item: near[item] - (history.index(anchor) - history.index(item))
+                for item in hers.keys() & near.keys()
+            }
+            match = sum(hers[i] * round(2**16 * 0.8 ** abs(shift)) for i, shift in shifts.items())
+            for item, steps in near.items():
+                share = 0.85 ** abs(steps) * (0.3 if steps < 0 else 1)
+                share /= (1 + abs(times[item] - times[anchor]) / 30e6) ** 0.5
+                sums[item] += int(match**3 / 2**64 * share) + 1
+        return best(self.unseen(user, sums), 20)
+
+    def _situation(self, user):
+        history = self.history[user]
+        idle = (self.now - max(self.times[user][history[-1]])) / 1e6
+        length = max(low for low in (1, 2, 3, 5, 10, 30) if low <= len(history))
+        levels = ((120, 1.0), (900, 0.8), (3600, 0.45), (21600, 0.15), (math.inf, 0.0))
+        users = len(self.owners[history[-1]])
+        return {
+            ".short": 1 / (1 + length / 3) - 0.5,
+            ".active": max(level for end, level in levels if idle < end) - 0.5,
+            ".common": -0.5 if users < 10 else 0 if users < 100 else 0.5,
+        }
+
+    def _row_signals(self, user):
+        newest, settings = self.history[user][::-1][:12], self.settings.next
+        signals = {"siblings": stepped(map(self.siblings, newest), 0.85)}
+        for name, decay in (("pknn", 1), ("recent", 0.8), ("recent_last", 0.4)):
+            signals[name] = stepped(map(self.neighbour_row, newest), decay)
+        newest = newest[: settings.steps]
+        times = [max(self.times[user][item]) for item in newest]
+        by_clock = [1 / (1 + (times[0] - time) / 30e6) for time in times]
+        for way, far, near in (
+            ("next", settings.decay, 0.3),
+            ("previous", settings.decay, 0.3),
+            ("together", 0.9, 0.4),
+        ):
+            rows = [self.transitions(source, way) for source in newest]
+            signals[way], signals[f"{way}_last"] = stepped(rows, far), stepped(rows, near)
+            if way != "previous":
+                signals[f"{way}_burst"] = stepped(map(scaled, rows, by_clock), 1)
+            if way == "next":
+                by_users = [(len(self.owners[item]) + 2) ** 0.7 for item in newest]
+                signals["next_common"] = stepped(map(scaled, rows, by_users), 0.9)
+        return signals
+
+    def _weighed(self, user, decay, gap, fade):
         history = self.history[user][::-1]
         times = [max(self.times[user][item]) for item in history]
-        hers = {
-            item: int(2**16 * 0.85 ** times.index(time) / (1 + (times[0] - time) / 1.8e9) ** 0.3)
+        return {
+            item: int(2**16 * decay ** times.index(time) / (1 + (times[0] - time) / gap) ** fade)
             + (time < times[0])
             for item, time in zip(history[:20], times, strict=False)
         }
-        near, room = {}, 800
-        for anchor in history[:8]:
+
+    def _lookalikes(self, user):
+        """Each with her likeness, and the steps from the anchor to the items around it."""
+        hers, near, room = self._weighed(user, 0.85, 1.8e9, 0.3), {}, 800
+        for anchor in self.history[user][::-1][:8]:
             others = self._timeline(anchor)[::-1][: min(400, room)]
             room -= len(others)
             for other in set(others) - set(near) - {user}:
                 order = self._sequence(other)
-                away = {item: abs(n - order.index(anchor)) for n, item in enumerate(order)}
-                near[other] = {item: steps for item, steps in away.items() if steps <= 20}
+                away = {item: n - order.index(anchor) for n, item in enumerate(order)}
+                near[other] = {item: steps for item, steps in away.items() if abs(steps) <= 20}
         likeness = {other: sum(hers.get(item, 0) for item in near[other]) for other in near}
-        sums = Counter()
-        for other, like in best(likeness, 40, "user").items():
-            sums.update({i: like * round(2**16 * 0.88**steps) for i, steps in near[other].items()})
-        return best(self.unseen(user, sums), 30)
+        return [(other, like, near[other]) for other, like in best(likeness, 40, "user").items()]
 
     def _timeline(self, item):
         return sorted(

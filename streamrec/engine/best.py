@@ -63,3 +63,19 @@ def put_best(items: Array, values: Array, hashes: Array, k: int, out: Ragged, ro
             out.values[end] = values[n]
             end += 1
     out.offsets[row + 1] = end
+
+
+@helper
+def put_best_unseen(
+    items: Array, sums: Array, seen: Array, hashes: Array, k: int, out: Ragged, row: int
+) -> None:
+    """As `put_best`, by these items' sums, which it zeroes."""
+    for item in seen:
+        sums[item] = 0
+    unseen, values = np.empty(len(items), np.uint32), np.empty(len(items), np.float64)
+    count = np.uint32(0)
+    for item in items:
+        unseen[count], values[count] = item, sums[item]
+        count = np.uint32(count + (sums[item] > 0))
+        sums[item] = 0
+    put_best(unseen[:count], values[:count], hashes, k, out, row)

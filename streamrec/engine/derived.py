@@ -18,7 +18,9 @@ from streamrec.engine.lookalikes import lookalike_costs, lookalike_rows
 from streamrec.engine.neighbours import Neighbours
 from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import Ragged, batches
+from streamrec.engine.siblings import Siblings
 from streamrec.engine.transitions import transition_rows
+from streamrec.engine.visitors import rows_from
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import Kind
 
@@ -41,18 +43,21 @@ class Derived:
     def __init__(self, facts: Facts, settings: ModelSettings) -> None:
         self._facts = facts
         self.charts = Charts(facts, settings.trending.keep)
+        self.siblings = Siblings(facts)
         self._stale_thresholds = self._recounted = np.zeros(0, np.bool_)
         self._charts_version = facts.version
         self._charts_due = 0.0
         self.retune(settings)
-        # Costs are in cells of a count row, in steps along a window, and in users.
+        # Costs are in cells of a count row, in steps along a window, in items, and in users.
         self._neighbours = Job(self._neighbour_rows, self._cells, 0.6, 5e7, 0, _CELLS_AT_ONCE)
         self._transitions = Job(self._transition_rows, self._steps, 0.3, 5e7, 0, _STEPS_AT_ONCE)
+        self._siblings = Job(self._sibling_rows, np.ones_like, 0.03, 1e5, 256, 8192)
         by_activity = Drift(lambda users: ~facts.last_times[users])
         self._decay = Job(self._user_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
         self._jobs = {
             "neighbours": self._neighbours,
             "transitions": self._transitions,
+            "siblings": self._siblings,
             "decay": self._decay,
         }
 
@@ -82,11 +87,13 @@ class Derived:
         facts, items = self._facts, self._facts.item_numbers
         self._stale_thresholds = grown(self._stale_thresholds, items)
         self._recounted = grown(self._recounted, items)
-        for job in (self._neighbours, self._transitions):
+        for job in (self._neighbours, self._transitions, self._siblings):
             job.drift.grow(items)
         self._decay.drift.grow(facts.user_numbers)
         self.neighbours.notice(changes.joined.rows)
         self.charts.notice(changes)
+        if self.siblings.notice(changes):
+            self._siblings.drift.outdate_all()
         if len(users := changes.histories.rows):
             self._decay.drift.outdate_all()
             self._decay.drift.move(users, np.ones(len(users)))
@@ -128,9 +135,10 @@ class Derived:
         acting = histories.select(self._owns(histories.rows))
         # A lookalike row of her former history would mislead, so it goes if there is no time.
         in_time = lookalike_costs(facts, acting).cumsum() <= _CANDIDATES_AT_ONCE * (not hurried)
-        own = lookalike_rows(facts, acting.select(in_time))
-        offsets = np.append(own.offsets, np.full(np.count_nonzero(~in_time), len(own.keys)))
-        rows: Computed = [(Kind.LOOKALIKE, Ragged(acting.rows, offsets, own.keys, own.values))]
+        rows: Computed = []
+        for kind, own in lookalike_rows(facts, acting.select(in_time)):
+            offsets = np.append(own.offsets, np.full(np.count_nonzero(~in_time), len(own.keys)))
+            rows.append((kind, Ragged(acting.rows, offsets, own.keys, own.values)))
         if len(new_items):
             # Without thresholds, new items would all be each other's neighbours.
             self.neighbours.find_thresholds(new_items)
@@ -142,6 +150,8 @@ class Derived:
         self.settle_thresholds()
         yield from map(Refreshed, self._neighbours.settle())
         yield from map(Refreshed, self._transitions.settle())
+        self.siblings.sort()
+        yield from map(Refreshed, self._siblings.settle())
         if self._charts_version != self._facts.version:
             yield self._refresh_charts()
         if user_rows:
@@ -200,10 +210,14 @@ class Derived:
             self._facts, self._settings.next, items[self._facts.owned_items[items]]
         )
 
+    def _sibling_rows(self, items: Array) -> Computed:
+        facts = self._facts
+        rows = self.siblings.rows(items[facts.owned_items[items]])
+        return [(Kind.SIBLINGS, rows.where(facts.item_events[rows.owners()] > 0))]
+
     def _user_rows(self, users: Array) -> Computed:
         facts, users = self._facts, users[self._owns(users)]
-        lookalike = lookalike_rows(facts, facts.histories(users))
-        return [(Kind.DECAY, self.decay.rows(users)), (Kind.LOOKALIKE, lookalike)]
+        return [(Kind.DECAY, self.decay.rows(users)), *rows_from(facts, facts.histories(users))]
 
     def _owns(self, users: Array) -> Array:
         facts = self._facts

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamrec.engine.jit import Array, loose_kernel
-from streamrec.models.signals import BOOSTS, SIGNALS
+from streamrec.models.signals import BOOST_NAMES, SIGNALS
 from streamrec.models.weights import SITUATIONS, Weights
 
 RIVALS = 127
@@ -16,9 +16,10 @@ _SAMPLES_PER_STEP, _SAMPLES_IN_STEP = 3, 96
 _RATE = 0.05
 # An item counts as half ahead of the target when level with it. This is the width of that edge,
 # in log score. A wider one rewards weights that merely spread the scores.
-_EDGE = np.float32(0.05)
+_EDGE = np.float32(0.035)
+_FADE_RANK, _FADE_WIDTH = 15, 7
 # A change of 1 in a boost's exponent does far more than one in a signal's log weight.
-_SCALES = np.array([1.0] * len(SIGNALS) + [0.3] * len(BOOSTS))[:, None]
+_SCALES = np.array([1.0] * len(SIGNALS) + [0.3] * len(BOOST_NAMES))[:, None]
 _LOWEST, _HIGHEST = -9.0, 3.0
 _SIGNALS = len(SIGNALS)
 
@@ -53,10 +54,10 @@ def _slopes(tables: Array, chosen: Array, terms: Array, stands_for: int) -> Arra
                 rank += ahead * stands_for
                 by_score[at] = ahead * (one - ahead) / _EDGE
                 by_score[0] -= by_score[at]
-        # The gain is 1 / log2(rank + 2), faded out around the tenth place.
-        fade = 1 / (1 + math.exp(min((rank - 10) / 4, 50)))
+        # The gain is 1 / log2(rank + 2), faded out well past the tenth, so that near misses teach.
+        fade = 1 / (1 + math.exp(min((rank - _FADE_RANK) / _FADE_WIDTH, 50)))
         by_rank = -fade / math.log2(rank + 2)
-        by_rank *= (1 - fade) / 4 + 1 / ((rank + 2) * math.log(rank + 2))
+        by_rank *= (1 - fade) / _FADE_WIDTH + 1 / ((rank + 2) * math.log(rank + 2))
         for at in range(width):
             sums[at] = by_score[at] / sums[at]
         for row in range(len(table)):
@@ -104,7 +105,7 @@ class Fitter:
         self._squares += max(0.005, 1 / self.steps) * (slope**2 - self._squares)
         self._terms += _RATE * self._momentum / (np.sqrt(self._squares) + 1e-5)
         self._terms = self._terms.clip(_LOWEST, _HIGHEST)
-        self._mean += max(0.01, min(0.2, 4 / self.steps)) * (self._terms - self._mean)
+        self._mean += max(0.003, min(0.2, 4 / self.steps)) * (self._terms - self._mean)
 
     def _gradient(self, chosen: Array) -> Array:
         situations = SITUATIONS[self._situations[chosen]]

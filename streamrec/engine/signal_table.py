@@ -3,8 +3,8 @@
 import numpy as np
 
 from streamrec.engine.jit import Array, kernel, scratch
-from streamrec.models.blend import PERSONAL, Mixer, Stack
-from streamrec.models.signals import BOOSTS, SIGNALS
+from streamrec.models.blend import PERSONAL, SIBLINGS, Mixer, Stack
+from streamrec.models.signals import BOOST_NAMES, SIGNALS
 from streamrec.models.state import State, Visitor
 
 
@@ -32,8 +32,8 @@ def _spread(stack: Stack, columns: Array, table: Array) -> None:
         start += size
 
 
-def signal_table(state: State, visitor: Visitor) -> tuple[Array, Array]:
-    """The items that any signal names, and a row of them for each signal and then each boost.
+def signal_table(state: State, visitor: Visitor) -> tuple[Array, Array, int]:
+    """The items that any signal names, a row of them for each signal and boost, and her situation.
 
     Items that she has seen are 0 in every signal.
     """
@@ -45,11 +45,12 @@ def signal_table(state: State, visitor: Visitor) -> tuple[Array, Array]:
     for listed in lists:
         count = _add_columns(listed, items, count, columns)
     # Column 0 stands for the items that no signal names.
-    table = np.zeros((len(SIGNALS) + len(BOOSTS), count + 1), np.float32)
+    table = np.zeros((len(SIGNALS) + len(BOOST_NAMES), count + 1), np.float32)
     signals, boosts = table[: len(SIGNALS)], table[len(SIGNALS) :]
     _spread(stack, columns, table)
     signals[PERSONAL:, 1 : len(trends.items) + 1] = trends.shares
-    boosts[:, 1 : len(trends.items) + 1] = trends.boosts
+    boosts[:-1, 1 : len(trends.items) + 1] = trends.boosts
+    boosts[-1] = signals[SIBLINGS] * stack.totals[SIBLINGS]
     signals[:, columns[visitor.history]] = 0
     columns[items[:count]] = 0
-    return items[:count], table[:, 1:]
+    return items[:count], table[:, 1:], stack.situation

@@ -21,7 +21,7 @@ from streamrec.models.settings import ModelSettings
 from streamrec.models.signals import SIGNALS
 from streamrec.models.state import Kind, Visitor
 from streamrec.models.ties import pair_hash
-from streamrec.models.weights import STARTING_WEIGHTS, Weights, situation
+from streamrec.models.weights import STARTING_WEIGHTS, Weights
 
 _ACCURACY_WINDOW = 2000
 _TINY = np.float32(1e-30)
@@ -76,7 +76,7 @@ class Tuner:
             self.weights = Weights.from_names(self.learned.in_force(self._settings))
 
     def _score(self, view: SampleView, visitor: Visitor, item: int) -> None:
-        items, table = signal_table(view, visitor)
+        items, table, now = signal_table(view, visitor)
         signals, boosts = table[: len(SIGNALS)], table[len(SIGNALS) :]
         shards = self._facts.shard.of
         if shards > 1:
@@ -84,7 +84,6 @@ class Tuner:
             # sum to 1 over them are too heavy by the number of shards, and ranks too low.
             signals *= self._facts.owned_items[items]
             signals[: blend.NEIGHBOUR_SIGNALS] /= shards
-        now = situation(visitor)
         weights, powers = self.weights.at(now)
         blended = weights.astype(np.float32) @ signals * np.exp(powers.astype(np.float32) @ boosts)
         (target,) = (items == item).nonzero()

@@ -11,7 +11,7 @@ from streamrec.engine.facts import Facts
 from streamrec.engine.jit import Array
 from streamrec.engine.ragged import Ragged
 from streamrec.engine.visitors import visitors_with
-from streamrec.models.rows import ENTRY, NO_ITEMS, Row
+from streamrec.models.rows import ENTRY, Row
 from streamrec.models.settings import ModelSettings
 from streamrec.models.state import ITEM_KINDS, USER_KINDS, Kind, State, Visitor
 from streamrec.models.ties import tie_rank
@@ -63,6 +63,8 @@ class _View(State):
             self._keep(kind, derived.neighbours.rows(numbers))
         elif kind == Kind.DECAY:
             self._keep(kind, derived.decay.rows(numbers))
+        elif kind == Kind.SIBLINGS:
+            self._keep(kind, derived.siblings.rows(numbers))
         elif kind == Kind.CHART:
             self._keep(kind, derived.charts.rows())
         else:
@@ -86,11 +88,11 @@ class EngineView(_View):
     def visitor(self, user: int | None, own_rows: Collection[Kind] = USER_KINDS) -> Visitor:
         """The user of that number, or an unknown one."""
         if user is None:
-            return Visitor(NO_ITEMS)
+            return Visitor()
         facts = self._facts
         decay = self.rows(Kind.DECAY, [user]) if Kind.DECAY in own_rows else [b""]
         histories = facts.histories(np.array([user]))
-        return visitors_with(facts, histories, [facts.now], decay, Kind.LOOKALIKE in own_rows)[0]
+        return visitors_with(facts, histories, [facts.now], decay, own_rows)[0]
 
 
 class LastingRows:

@@ -71,7 +71,7 @@ def _visitors(learner: Learner, requests: Requests, own_rows: set[Kind]) -> list
         decay = [rows[at] for at in due.cumsum() - 1]
     nows = data.events.times[requests.places - 1].tolist()
     histories = histories._replace(rows=requests.users)
-    return visitors_with(learner.engine.facts, histories, nows, decay, Kind.LOOKALIKE in own_rows)
+    return visitors_with(learner.engine.facts, histories, nows, decay, own_rows)
 
 
 def _decay_due(users: Array, lengths: Array) -> Array:

@@ -3,8 +3,8 @@
     score(i) = boost(i) · Σ weight(s) · signal(s, i) / total(s)
 
 Each signal is scaled to sum to 1 over all items. The boost is a product of powers of the item's
-popularity and trends. Weights and powers depend on the length of the history and on how lately
-the visitor acted. Only her newest 12 items are used, so the cost does not grow with the history.
+popularity, its trends, and the nearness of its id to hers. Weights and powers depend on the
+visitor's situation. Only her newest 12 items are used, so the cost does not grow with the history.
 """
 
 from functools import lru_cache
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamrec.events.batch import SECOND
 from streamrec.models.parts import Part, weight_in
 from streamrec.models.rows import (
     ENTRY,
@@ -22,7 +23,6 @@ from streamrec.models.rows import (
     distinct,
     is_dense,
     sizes_of,
-    sum_by_item,
     unpacked,
 )
 from streamrec.models.signals import BOOSTS, CHART_SIGNALS, CHARTS, ROW_SIGNALS, USER_SIGNALS
@@ -33,6 +33,11 @@ from streamrec.models.weights import Weights, situation
 NEWEST = 12
 NEIGHBOUR_SIGNALS = 3  # the first of ROW_SIGNALS
 PERSONAL = len(ROW_SIGNALS) + len(USER_SIGNALS)
+SIBLINGS = ROW_SIGNALS.index("siblings")
+_COMMON = ROW_SIGNALS.index("next_common")
+_BURSTS = slice(ROW_SIGNALS.index("next_burst"), SIBLINGS)
+# In a burst, an item weighs half if it is this much older than her newest.
+_BURST = 30.0 * SECOND
 _ALL_CHARTS = list(range(len(CHARTS)))
 _TINY = 1e-200
 _NO_ENTRY = bytes(ENTRY.itemsize)
@@ -53,6 +58,7 @@ class Stack(NamedTuple):
     sizes: Array
     profiles: Array
     totals: Array
+    situation: int
 
 
 class _Plan(NamedTuple):
@@ -61,6 +67,7 @@ class _Plan(NamedTuple):
     weights: Array
     prior: Array
     boost: Array
+    sibling_power: float
 
 
 class Mixer:
@@ -86,8 +93,8 @@ class Mixer:
         if situation not in self._plans:
             weights, powers = self.weights.at(situation)
             prior = weights[PERSONAL:] @ self.trends.shares
-            boost = np.exp(powers @ self.trends.boosts)
-            self._plans[situation] = _Plan(weights[:PERSONAL], prior, boost)
+            boost = np.exp(powers[:-1] @ self.trends.boosts)
+            self._plans[situation] = _Plan(weights[:PERSONAL], prior, boost, powers[-1])
         return self._plans[situation]
 
     def dense(self, situation: int, size: int) -> tuple[Array, Array]:
@@ -99,30 +106,50 @@ class Mixer:
         return self._dense[situation]
 
     def stack(self, state: State, visitor: Visitor) -> Stack:
-        newest = visitor.newest(NEWEST).tolist()
-        rows = _rows_of(state, visitor, newest)
-        sizes, profiles = sizes_of(rows), self._profiles[len(newest)]
+        newest = visitor.newest(NEWEST)
+        rows = _rows_of(state, visitor, newest.tolist())
+        sizes, profiles = sizes_of(rows), self._profiles[len(newest)].copy()
+        users = state.popularity(newest)
+        if len(newest):
+            by_kind = profiles[:, : -len(USER_KINDS)].reshape(PERSONAL, -1, len(newest))
+            by_kind[_COMMON] *= (users + 2) ** 0.7
+            times = visitor.times[: -NEWEST - 1 : -1]
+            by_kind[_BURSTS] /= abs(times - times[0]) + _BURST
         # The padding gives empty rows at the end a place to start.
         items, weights = unpacked(b"".join([*rows, _NO_ENTRY]))
         totals = np.add.reduceat(weights, np.add.accumulate(sizes) - sizes) * np.sign(sizes)
         return Stack(
-            Scores(items[:-1], weights[:-1]), sizes, profiles, profiles.dot(totals) + _TINY
+            Scores(items[:-1], weights[:-1]),
+            sizes,
+            profiles,
+            profiles.dot(totals) + _TINY,
+            situation(visitor, int(users[0]) if len(users) else 0),
         )
 
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
-    mixer, now = Mixer.of(state), situation(visitor)
-    plan, ((items, weights), sizes, profiles, totals) = mixer.plan(now), mixer.stack(state, visitor)
+    mixer = Mixer.of(state)
+    (items, weights), sizes, profiles, totals, now = mixer.stack(state, visitor)
+    plan = mixer.plan(now)
+    # Sibling rows are the last but for her own.
+    own = len(sizes) - len(USER_KINDS)
+    rows = slice(own - own // len(ITEM_KINDS), own)
+    lifts = (profiles[SIBLINGS, rows] * plan.sibling_power).repeat(sizes[rows])
+    end = len(items) - sum(sizes[own:].tolist())
+    siblings = slice(end - len(lifts), end)
+    lifts *= weights[siblings]
     weights *= (plan.weights / totals).dot(profiles).repeat(sizes)
     if is_dense(state.size, len(weights) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
-        sums = prior.copy()
-        np.add.at(sums, items, weights)
+        listed, places, sums = all_items(state.size), items, prior.copy()
+        np.add.at(sums, places, weights)
         sums *= boost
-        return Scores(all_items(state.size), sums)
-    scores = sum_by_item(state.size, Scores(items, weights), Scores(mixer.trends.items, plan.prior))
-    scores.values[len(scores.values) - len(plan.boost) :] *= plan.boost
-    return scores
+    else:
+        listed, places = distinct(np.concatenate([items, mixer.trends.items]), state.size)
+        sums = np.bincount(places, np.concatenate([weights, plan.prior])).astype(float, copy=False)
+        sums[len(sums) - len(plan.boost) :] *= plan.boost
+    np.multiply.at(sums, places[siblings], np.exp(lifts))
+    return Scores(listed, sums)
 
 
 def prepare(state: State, visitors: list[Visitor]) -> None:
@@ -131,11 +158,13 @@ def prepare(state: State, visitors: list[Visitor]) -> None:
 
 
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
-    mixer, now, newest = Mixer.of(state), situation(visitor), visitor.newest(NEWEST).tolist()
+    mixer, newest = Mixer.of(state), visitor.newest(NEWEST).tolist()
     (places,) = (mixer.trends.items == item).nonzero()
-    weights = mixer.weights.at(now)[0] * mixer.plan(now).boost[places].prod()
     stack, in_rows = mixer.stack(state, visitor), _rows_of(state, visitor, newest)
     amounts = stack.profiles * [weight_in(row, item) for row in in_rows]
+    plan = mixer.plan(stack.situation)
+    boost = plan.boost[places].prod() * np.exp(plan.sibling_power * amounts[SIBLINGS].sum())
+    weights = mixer.weights.at(stack.situation)[0] * boost
     amounts *= (weights[:PERSONAL] / stack.totals)[:, None]
     sources = newest * len(ITEM_KINDS) + [None] * len(USER_KINDS)
     found = [
@@ -148,7 +177,7 @@ def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
 
 
 def _rows_of(state: State, visitor: Visitor, newest: list[int]) -> list[Row]:
-    return [*state.item_rows(newest), visitor.decay, visitor.lookalike]
+    return [*state.item_rows(newest), *visitor.own_rows]
 
 
 @lru_cache(16)
@@ -159,6 +188,9 @@ def _profiles(recent: float, onward: float, steps: int) -> list[Array]:
         *((Kind.FORWARD, decay, steps) for decay in (onward, 0.3)),
         *((Kind.BACKWARD, decay, steps) for decay in (onward, 0.3)),
         *((Kind.TOGETHER, decay, steps) for decay in (0.9, 0.4)),
+        (Kind.FORWARD, 0.9, steps),
+        *((kind, 1.0, steps) for kind in (Kind.FORWARD, Kind.TOGETHER)),
+        (Kind.SIBLINGS, 0.85, NEWEST),
         *((kind, 1.0, 1) for kind in USER_KINDS),
     )
     profiles = []
@@ -167,6 +199,7 @@ def _profiles(recent: float, onward: float, steps: int) -> list[Array]:
         back = np.append(np.tile(np.arange(length), len(ITEM_KINDS)), [0] * len(USER_KINDS))
         by_signal = [(kinds == k) * (back < depth) * decay**back for k, decay, depth in signals]
         profiles.append(np.array(by_signal))
+        profiles[-1][_BURSTS] *= _BURST
     return profiles
 
 

@@ -18,7 +18,7 @@ class Model(NamedTuple):
     parts: Callable[[State, Visitor, int], list[Part]] | None = None
     # The refresh jobs whose rows it reads.
     reads: tuple[str, ...] = ()
-    # Which of the visitor's own rows it reads: the first of `USER_KINDS`, both or none.
+    # Which of the visitor's own rows it reads: the first of `USER_KINDS`, all or none.
     own_rows: tuple[Kind, ...] = ()
     needs_popular: bool = False
     # The label of its list for a visitor without a history, unless that is the fallback's.
@@ -33,7 +33,7 @@ MODELS = {
     "blend": Model(
         blend.score,
         blend.parts,
-        ("neighbours", "transitions", "decay"),
+        ("neighbours", "transitions", "siblings", "decay"),
         own_rows=USER_KINDS,
         without_history="trending",
         prepare=blend.prepare,

@@ -13,7 +13,8 @@ TIME_CONSTANTS = {
 }
 CHARTS = ("popular", *TIME_CONSTANTS)
 
-# Sums of the rows of her newest items. Those ending in `_last` look at little but the very last.
+# Sums of the rows of her newest items. Those ending in `_last` look at little but the very last;
+# `_common` favours those that many have had, and `_burst` goes by the clock and not by steps.
 ROW_SIGNALS = (
     "pknn",
     "recent",
@@ -24,16 +25,21 @@ ROW_SIGNALS = (
     "previous_last",
     "together",
     "together_last",
+    "next_common",
+    "next_burst",
+    "together_burst",
+    "siblings",
 )
 CHART_SIGNALS = ("popular", *(f"trending_{name}" for name in TIME_CONSTANTS))
 # Her own stored rows.
-USER_SIGNALS = ("timepop", "lookalike")
+USER_SIGNALS = ("timepop", "lookalike", "lookalike_next", "circle")
 SIGNALS = (*ROW_SIGNALS, *USER_SIGNALS, *CHART_SIGNALS)
 
 # The charts that also multiply the score, each with the count at which it starts to matter.
 BOOSTS = {"popular": 1.0, "1d": 0.3, "14d": 1.0, "60d": 1.0}
-BOOST_NAMES = tuple(f"boost_{chart}" for chart in BOOSTS)
+BOOST_NAMES = tuple(f"boost_{name}" for name in (*BOOSTS, "siblings"))
 
-# A weight has a base, and a term each for how short her history is and how lately she acted.
-TERMS = ("", ".short", ".active")
+# A weight has a base, and a term each for how short her history is, how lately she acted, and how
+# many have had her newest item.
+TERMS = ("", ".short", ".active", ".common")
 WEIGHT_NAMES = tuple(name + term for name in (*SIGNALS, *BOOST_NAMES) for term in TERMS)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-from streamrec.models.rows import Array, Row, Scores, sum_rows
+from streamrec.models.rows import NO_ITEMS, Array, Row, Scores, sum_rows
 from streamrec.models.settings import ModelSettings
 from streamrec.models.weights import Weights
 
@@ -21,21 +21,34 @@ class Kind(IntEnum):
     DECAY = 4  # by user
     TOGETHER = 5  # by item
     LOOKALIKE = 6  # by user
+    SIBLINGS = 7  # by item
+    # The change list has 8 to 10 for other things.
+    LOOKALIKE_NEXT = 11  # by user
+    CIRCLE = 12  # by user
 
 
 # These are computed and stored together.
 TRANSITION_KINDS = Kind.FORWARD, Kind.BACKWARD, Kind.TOGETHER
-ITEM_KINDS = Kind.NEIGHBOURS, *TRANSITION_KINDS
-USER_KINDS = Kind.DECAY, Kind.LOOKALIKE
+ITEM_KINDS = Kind.NEIGHBOURS, *TRANSITION_KINDS, Kind.SIBLINGS
+LOOKALIKE_KINDS = Kind.LOOKALIKE, Kind.LOOKALIKE_NEXT
+USER_KINDS = Kind.DECAY, *LOOKALIKE_KINDS, Kind.CIRCLE
 
 
 class Visitor(NamedTuple):
     """Whom a list is for: her distinct items by last time, oldest first, and her own rows."""
 
-    history: Array
+    history: Array = NO_ITEMS
+    times: Array = NO_ITEMS
     idle: int = 0  # from her last event to the stream's now
     decay: Row = b""
     lookalike: Row = b""
+    lookalike_next: Row = b""
+    circle: Row = b""
+
+    @property
+    def own_rows(self) -> tuple[Row, ...]:
+        """One for each of `USER_KINDS`."""
+        return self.decay, self.lookalike, self.lookalike_next, self.circle
 
     def newest(self, count: int) -> Array:
         """Her newest items, newest first. A count of 0 takes them all."""

@@ -14,6 +14,8 @@ _PHRASES = {
     "next": "others had it soon after",
     "previous": "others had it shortly before",
     "together": "others had it in the same visit",
+    "siblings": "their ids are close",
+    "circle": "people who had the same items have had it lately",
     "timepop": "popular with people who had the same items earlier",
     "lookalike": "people with a like recent history had it at this point",
 }
@@ -84,4 +86,4 @@ def _text(signal: str, count: int | None) -> str:
         return f"{people} had it"
     if signal == "trending":
         return "in demand lately"
-    return "; ".join(filter(None, [people and f"{people} had both", _PHRASES.get(signal)]))
+    return "; ".join(filter(None, [f"{people} had both" if count else "", _PHRASES.get(signal)]))

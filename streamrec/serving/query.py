@@ -73,7 +73,7 @@ class Listing:
         """The lists of visitors who have just had `items` as well."""
         state, query = self._state, self._query
         if items:
-            visitors = [_extended(visitor, known_numbers(state, items)) for visitor in visitors]
+            visitors = [extended(visitor, known_numbers(state, items)) for visitor in visitors]
         if len(visitors) > 1 and (prepare := model_named(query.model).prepare):
             prepare(state, visitors)
         rankings = [partial(rank, state, visitor, query.model, query.depth) for visitor in visitors]
@@ -145,10 +145,15 @@ def _category(name: str) -> str:
     return category_name(name) if is_text(name) else ""
 
 
-def _extended(visitor: Visitor, items: Array) -> Visitor:
+def extended(visitor: Visitor, items: Array) -> Visitor:
     """A repeat moves its item to the newest place, as it will once the event is stored."""
-    newest_first = dict.fromkeys([*visitor.history.tolist(), *items.tolist()][::-1])
-    history = np.array(list(newest_first)[::-1], np.intp)
-    # Her lookalikes were found for the stored history.
-    lookalike = visitor.lookalike if np.array_equal(history, visitor.history) else b""
-    return Visitor(history, 0, visitor.decay, lookalike)
+    now = int(visitor.times[-1]) + visitor.idle if len(visitor.times) else 0
+    times = dict(zip(visitor.history.tolist(), visitor.times.tolist(), strict=True))
+    for item in items.tolist():
+        times.pop(item, None)
+        times[item] = now
+    history = np.array(list(times), np.intp)
+    if not np.array_equal(history, visitor.history):
+        # Her lookalikes were found for the stored history.
+        visitor = visitor._replace(lookalike=b"", lookalike_next=b"")
+    return visitor._replace(history=history, times=np.array(list(times.values()), np.int64), idle=0)

@@ -14,6 +14,7 @@ from streamrec.serving.query import (
     Listing,
     Query,
     checked_count,
+    extended,
     known_numbers,
     text,
     texts,
@@ -79,7 +80,7 @@ class Reader:
         query.exclude.append(name)
 
         def lookup(state: Served, visitors: list[Visitor]) -> Recommendations:
-            alone = Visitor(known_numbers(state, [name]))
+            alone = extended(Visitor(), known_numbers(state, [name]))
 
             def ranking(shown: Filter) -> Ranked:
                 if model == SIMILAR_MODEL and len(alone.history):

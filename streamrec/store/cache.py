@@ -73,7 +73,7 @@ class StoredState(State):
                 rows += map(cached.__getitem__, items)
             return rows
         except KeyError:
-            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD], items)
+            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD, Kind.SIBLINGS], items)
             return self.item_rows(items)
 
     def weights(self) -> Weights:

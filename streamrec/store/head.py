@@ -9,11 +9,13 @@ import msgspec
 from streamrec.errors import EmptyNamespace, SettingsError, StreamrecError, Unavailable
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
+from streamrec.models.state import Kind
 from streamrec.store.connection import Client, call
 from streamrec.store.keys import GenerationKeys, Keys
 
-# Format 1 lacks lookalike rows. It is read as it is, and a writer adds them.
-FORMAT = 2
+FORMAT = 3
+# An earlier format lacks these rows. It is read as it is, and a writer adds them.
+_SINCE_FORMAT = {Kind.LOOKALIKE: 2, Kind.SIBLINGS: 3, Kind.LOOKALIKE_NEXT: 3, Kind.CIRCLE: 3}
 
 
 class Head(msgspec.Struct):
@@ -45,9 +47,8 @@ class Head(msgspec.Struct):
     committed_at: float = 0.0
     stale_since: dict[str, float] = msgspec.field(default_factory=dict)  # by refresh job
 
-    @property
-    def has_lookalikes(self) -> bool:
-        return self.format >= 2
+    def has(self, kind: Kind) -> bool:
+        return self.format >= _SINCE_FORMAT.get(kind, 1)
 
     def refuse_if_rebuilding(self, namespace: str) -> None:
         """Lists from a part of the stream would hold items that the user has seen."""

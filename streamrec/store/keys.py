@@ -11,6 +11,9 @@ _ROW_LETTERS = {
     Kind.CHART: b"chart:",
     Kind.DECAY: b"d:",
     Kind.LOOKALIKE: b"l:",
+    Kind.SIBLINGS: b"s:",
+    Kind.LOOKALIKE_NEXT: b"o:",
+    Kind.CIRCLE: b"r:",
 }
 
 

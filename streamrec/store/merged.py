@@ -46,15 +46,22 @@ class MergedState(State):
 
     def visitor(self, user: str, by_shard: Sequence[Visitor]) -> Visitor:
         """Has seen whatever any shard says, in the order of the shard that knows most."""
-        histories = [ours[each.history] for ours, each in zip(self._ours, by_shard, strict=True)]
-        history = max(histories, key=len)
-        for other in histories:
+        known = [
+            (ours[each.history], each.times)
+            for ours, each in zip(self._ours, by_shard, strict=True)
+        ]
+        history, times = max(known, key=lambda each: len(each[0]))
+        for other, other_times in known:
             if not np.array_equal(other, history):
-                history = np.concatenate([history, other[~np.isin(other, history)]])
+                more = ~np.isin(other, history)
+                history, times = (
+                    np.append(history, other[more]),
+                    np.append(times, other_times[more]),
+                )
         owner = int(shard_of(id_hashes([user], "user"), len(self.shards))[0])
         idle = min((each.idle for each in by_shard if len(each.history)), default=0)
-        own = by_shard[owner].decay, by_shard[owner].lookalike
-        return Visitor(history, idle, *(self._translated(owner, row) for row in own))
+        own = by_shard[owner].own_rows
+        return Visitor(history, times, idle, *(self._translated(owner, row) for row in own))
 
     def rows(self, kind: Kind, numbers: list[int]) -> list[Row]:
         wanted = np.array(numbers, np.intp)

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamrec.errors import EmptyNamespace
-from streamrec.models.rows import NO_ITEMS
 from streamrec.models.state import USER_KINDS, Kind, Visitor
 from streamrec.store import codec, fact_reads
 from streamrec.store.cache import StoredState
@@ -132,11 +131,10 @@ class Reading:
         return [_visitor(now, *values[n::users]) for n in range(users)]
 
 
-def _visitor(
-    now: int, history: bytes | None, decay: bytes | None = None, lookalike: bytes | None = None
-) -> Visitor:
+def _visitor(now: int, history: bytes | None, *own_rows: bytes | None) -> Visitor:
     if not history:
-        return Visitor(NO_ITEMS)
-    items = np.frombuffer(history, codec.TIMED)["number"].astype(np.intp)
+        return Visitor()
+    table = np.frombuffer(history, codec.TIMED)
     idle = now - int.from_bytes(history[-8:], "little", signed=True)
-    return Visitor(items, idle, decay or b"", lookalike or b"")
+    items = table["number"].astype(np.intp)
+    return Visitor(items, table["time"], idle, *[row or b"" for row in own_rows])

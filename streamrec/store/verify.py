@@ -158,7 +158,7 @@ class _Comparison:
         with progress("Verifying", derived.stale_count, "rows") as bar:
             for refreshed in derived.settle():
                 for kind, right in refreshed.rows:
-                    if kind == Kind.LOOKALIKE and not self._head.has_lookalikes:
+                    if not self._head.has(kind):
                         continue
                     prefix = self._keys.rows[kind]
                     if kind in USER_KINDS:

@@ -24,7 +24,7 @@ from streamrec.store.commit import Commit, pairs
 from streamrec.store.connection import Client, RedisFull, call
 from streamrec.store.count_writes import SHORT_WINDOW
 from streamrec.store.generation import Generation
-from streamrec.store.head import GenerationGone, Head, decode_head, shard_count
+from streamrec.store.head import FORMAT, GenerationGone, Head, decode_head, shard_count
 from streamrec.store.keys import GenerationKeys, Keys
 from streamrec.store.lease import Lease
 from streamrec.store.load import Stored, blank, load_stored
@@ -119,7 +119,7 @@ class Writer:
             return
         engine = self._engine(stored, renumber=False)
         engine.derived.settle_thresholds()
-        if head.settled and head.has_lookalikes:
+        if head.settled and head.format == FORMAT:
             engine.derived.assume_settled()
         self._use(head, engine)
         # Which items lost their last users before a crash cannot be told from the events.

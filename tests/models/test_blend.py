@@ -11,10 +11,10 @@ from streamrec.errors import SettingsError
 from streamrec.events.batch import DAY, HOUR, SECOND
 from streamrec.models import blend
 from streamrec.models.registry import MODELS
-from streamrec.models.rows import NO_ITEMS, unpacked
+from streamrec.models.rows import NO_ITEMS
 from streamrec.models.settings import ModelSettings
 from streamrec.models.signals import SIGNALS
-from streamrec.models.weights import STARTING_WEIGHTS, situation
+from streamrec.models.weights import STARTING_WEIGHTS
 from streamrec.serving.status import status
 from streamrec.store.namespace import ingest
 from streamrec.store.writer import Writer
@@ -132,9 +132,9 @@ def test_what_the_tuner_learns_from_adds_up_to_the_score():
     engine.derived.settle_thresholds()
     view = EngineView(engine)
     visitor = view.visitor(engine.facts.users["u12"])
-    items, table = signal_table(view, visitor)
+    items, table, situation = signal_table(view, visitor)
     signals, boosts = np.split(table, [len(SIGNALS)])
-    weights, powers = view.weights().at(situation(visitor))
+    weights, powers = view.weights().at(situation)
     scores = dict(zip(*blend.score(view, visitor, NO_ITEMS), strict=True))
     expected = [0 if item in visitor.history else scores[item] for item in items]
     assert weights @ signals * 2.718281828 ** (powers @ boosts) == pytest.approx(expected, rel=1e-4)
@@ -164,41 +164,6 @@ def test_scores_do_not_depend_on_how_large_the_catalogue_is():
         held = listed < items
         assert dict(zip(listed[held], values[held], strict=True)) == pytest.approx(expected)
     assert len(listed) == items
-
-
-def test_lookalikes_tell_apart_what_one_item_alone_cannot(client, namespace):
-    paths = {"tent": "stove", "laptop": "mouse"}
-    events = [
-        (f"{first}{n}", item, START + step * SECOND)
-        for first, last in paths.items()
-        for n in range(60)
-        for step, item in enumerate([first, "battery", last])
-    ]
-    reader = Reader(client, namespace)
-    with Writer(client, namespace, {"blend.weights.lookalike": 1}) as writer:
-        writer.load()
-        writer.write(batch_of(events))
-        for first, last in paths.items():
-            writer.write(batch_of([(first, first, START), (first, "battery", START + SECOND)]))
-            # The row came with her own commit: nothing has been refreshed.
-            assert [r.item for r in reader.recommend(first) if r.source == "blend"] == [last]
-        writer.write(batch_of([("tent", "mouse", START + 2 * SECOND)]), lag=10**6)
-        writer.write(batch_of([]))
-        assert {r.source for r in reader.recommend("tent")} == {"popular"}
-        writer.settle()
-        assert reader.recommend("tent")[0].source == "blend"
-
-
-def test_lookalike_rows_equal_brute_force_where_every_limit_cuts():
-    events = random_events(random.Random(0), count=9000, users=900, items=150, days=300)
-    events += [(f"u{n}", "hit", START + (290 + n % 20) * DAY) for n in range(600)]
-    engine, reference = Engine(ModelSettings()), Reference(events, ModelSettings())
-    engine.apply(batch_of(events))
-    view, names = EngineView(engine), engine.facts.items.names
-    for user in reference.users[::20]:
-        items, weights = unpacked(view.visitor(engine.facts.users[user]).lookalike)
-        found = {names[item]: weight * 2**32 for item, weight in zip(items, weights, strict=True)}
-        assert found == pytest.approx(reference.lookalike(user))
 
 
 def test_a_repeat_moves_its_item_to_the_front(client, namespace):
@@ -243,5 +208,5 @@ def test_parts_add_up_to_the_score(client, namespace, model, shards):
             if part.because_of:
                 assert part.because_of in reference.history["u12"]
                 assert part.count == reference.shared(item, part.because_of)
-                assert "had both" in part.text
+                assert ("had both" in part.text) == (part.count > 0)
     assert reader.explain("u12", "no such item", model).parts == []

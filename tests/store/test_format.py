@@ -8,6 +8,7 @@ import pytest
 from streamrec import Reader
 from streamrec.errors import StreamrecError
 from streamrec.events.batch import DAY
+from streamrec.models.signals import WEIGHT_NAMES
 from streamrec.serving.status import status
 from streamrec.store.backup import back_up, restore
 from streamrec.store.backup_file import read_backup
@@ -74,23 +75,24 @@ def test_it_is_read_verified_and_extended(client, namespace, load, folder):
     assert_holds(client, namespace, rows(folder, "events.jsonl") + more, reader)
 
 
-def test_a_writer_brings_format_1_up_to_date_without_new_events(client, namespace):
-    load_keys(client, namespace)
-    assert status(client, namespace)["format"] == 1
+@pytest.mark.parametrize("former", range(1, FORMAT))
+def test_a_writer_brings_a_former_format_up_to_date_without_new_events(client, namespace, former):
+    load_keys(client, namespace, FOLDERS[former - 1])
+    assert status(client, namespace)["format"] == former
     with owning_all(client, namespace, {}) as writers:
         for writer in writers:
             writer.load()
-            assert writer.engine.tuner.learned.weights["lookalike"] > 0
+            assert writer.engine.tuner.learned.weights.keys() == set(WEIGHT_NAMES)
             writer.settle()
-    assert status(client, namespace)["format"] == 2
-    assert any(b":l:" in key for key in dump(client, namespace))
-    assert_holds(client, namespace, rows(FOLDERS[0], "events.jsonl"))
+    assert status(client, namespace)["format"] == FORMAT
+    # `verify` now asks for every kind of row.
+    assert_holds(client, namespace, rows(FOLDERS[former - 1], "events.jsonl"))
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(client, namespace):
     load_keys(client, namespace)
     backup = back_up(client, namespace)
-    client.set(Keys(namespace).head, '{"format":3,"generation":["of another shape"]}')
+    client.set(Keys(namespace).head, '{"format":99,"generation":["of another shape"]}')
     held = dump(client, namespace)
     for attempt in (
         lambda client, name: Reader(client, name).recommend("u0"),
@@ -99,7 +101,7 @@ def test_a_newer_format_is_refused_by_name_and_left_alone(client, namespace):
         *(status, verify, repair, back_up),
     ):
         with pytest.raises(
-            StreamrecError, match="has format 3, and this release reads formats up to 2"
+            StreamrecError, match=f"has format 99, and this release reads formats up to {FORMAT}"
         ):
             attempt(client, namespace)
     assert dump(client, namespace) == held

@@ -30,6 +30,9 @@ PREFIXES = {
     "chart rows": lambda keys: keys.rows[Kind.CHART],
     "decay rows": lambda keys: keys.rows[Kind.DECAY],
     "lookalike rows": lambda keys: keys.rows[Kind.LOOKALIKE],
+    "lookalike_next rows": lambda keys: keys.rows[Kind.LOOKALIKE_NEXT],
+    "circle rows": lambda keys: keys.rows[Kind.CIRCLE],
+    "siblings rows": lambda keys: keys.rows[Kind.SIBLINGS],
 }
 HARMS = {
     "missing": lambda value: b"",
