@@ -14,7 +14,7 @@ from streamrec.evaluation.lineup import Entrant, Production
 from streamrec.evaluation.metrics import Truth, accuracy
 from streamrec.evaluation.results import Evaluation
 from streamrec.evaluation.splits import Parts, Relevance
-from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
+from streamrec.evaluation.workers import Jobs, job_count, shared_zeros
 from streamrec.models.rows import Array
 from streamrec.models.settings import ModelSettings
 from streamrec.settings import override
@@ -113,7 +113,7 @@ class Bench:
                 made = engine_lists(self._learners[at], stages[at].requests, [model.name], n)
                 parts[at][:] = made[0]
 
-        run_jobs(work, jobs)
+        Jobs(jobs).run(work)
         return lists
 
 

@@ -6,6 +6,7 @@ from streamrec.evaluation.data import Dataset
 from streamrec.models.settings import ModelSettings
 
 FIRST_SAMPLES, _SAMPLES_PER_LOG, _FEWEST_SAMPLES = 9000, 80_000, 8
+_GROWTH_UNTIL_SETTLED = 1.01
 
 
 class Learner:
@@ -13,7 +14,7 @@ class Learner:
         """With `tuning`, blend learns its weights as it would in a consumer."""
         self.data, self._tuning, self._due = data, tuning, 0.0
         self.engine = Engine(settings, Log(data.users, data.items))
-        self.learned = 0
+        self.learned = self._settled_at = 0
 
     def learn(self, stop: int) -> None:
         """Feeds the engine the events up to that place, in time order."""
@@ -24,6 +25,10 @@ class Learner:
             else:
                 self.engine.add(events, samples=self._samples_among(stop - self.learned))
             self.learned = stop
+            # A consumer keeps finding the neighbours' thresholds, which samples go by.
+            if self._tuning and stop > self._settled_at * _GROWTH_UNTIL_SETTLED:
+                self.engine.derived.settle_thresholds()
+                self._settled_at = stop
 
     def _samples_among(self, events: int) -> int:
         """A fixed share of the events, and not a share of the time, so that runs repeat."""

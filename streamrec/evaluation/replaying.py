@@ -1,6 +1,7 @@
 """The replay: ask for the user's list, score her event, then learn it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from streamrec.evaluation.metrics import Truth, checked_cutoffs
 from streamrec.evaluation.results import Replay
 from streamrec.evaluation.schedule import Block, Every
 from streamrec.evaluation.study import Study
-from streamrec.evaluation.workers import job_count, run_jobs, shared_zeros
+from streamrec.evaluation.workers import Jobs, job_count, shared_zeros
 from streamrec.models.rows import Array
 from streamrec.models.settings import ModelSettings
+from streamrec.models.weights import STARTING_WEIGHTS, Weights
 from streamrec.progress import progress
 
 _REFITS = 10
@@ -118,23 +120,44 @@ class _Run:
         return np.concatenate(parts)
 
     def _stream(self, settings: ModelSettings, names: list[str], blocks: list[Block]) -> Array:
-        """Jobs take turns to score. Each learns every block, so their number changes nothing."""
-        lists = shared_zeros((len(names), len(self._scored), self._n), np.int32)
-        jobs = min(self._jobs, len(blocks))
-        learner = Learner(self._data, settings, tuning="blend" in names)
-        learner.learn(blocks[0].learned)
+        """Jobs take turns to score. Each learns every block, so their number changes nothing.
 
-        def work(job: int) -> None:
+        Blend's weights are learned once for all of them, by an engine that does nothing else.
+        """
+        lists = shared_zeros((len(names), len(self._scored), self._n), np.int32)
+        shape = Weights.from_names(STARTING_WEIGHTS).terms.shape
+        terms, tuned = shared_zeros((len(blocks), *shape), float), shared_zeros((1,), int)
+        tuning = "blend" in names and not settings.blend.weights
+        scorers = min(self._jobs, len(blocks))
+        jobs = Jobs(scorers + (tuning and self._jobs > 1))
+
+        def tune() -> None:
+            learner = Learner(self._data, settings, tuning=True)
+            for number, block in enumerate(blocks):
+                learner.learn(block.learned)
+                terms[number] = learner.engine.tuner.weights.terms
+                tuned[0] += 1
+
+        def is_tuned(number: int) -> bool:
+            return bool(tuned[0] > number)
+
+        def score(job: int) -> None:
+            learner = Learner(self._data, settings)
             for number, (learned, scored) in enumerate(blocks):
                 learner.learn(learned)
-                if number % jobs == job:
+                if number % scorers == job:
+                    if tuning:
+                        jobs.wait_until(partial(is_tuned, number))
+                        learner.engine.tuner.weights = Weights(terms[number])
                     requests = self._requests.take(scored)
                     lists[:, scored] = engine_lists(learner, requests, names, self._n)
                 if job == 0:
                     bar.update(scored.stop - scored.start)
 
         with progress("Replaying", len(self._scored)) as bar:
-            run_jobs(work, jobs)
+            if tuning and self._jobs == 1:
+                tune()
+            jobs.run(lambda job: score(job) if job < scorers else tune())
         return lists
 
 

@@ -4,7 +4,9 @@ import mmap
 import multiprocessing
 import os
 import sys
+import time
 from collections.abc import Callable
+from multiprocessing.process import BaseProcess
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,27 +33,36 @@ def shared_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.frombuffer(mmap.mmap(-1, size), dtype).reshape(shape)
 
 
-def run_jobs(work: Callable[[int], None], jobs: int) -> None:
-    """Calls `work(0)` here, and at the same time `work(1)` and so on in forked processes."""
-    children = [
-        multiprocessing.get_context("fork").Process(target=_quietly, args=(work, job), daemon=True)
-        for job in range(1, jobs)
-    ]
-    try:
-        for child in children:
-            child.start()
-        work(0)
-        for child in children:
-            child.join()
-            if child.exitcode:
-                raise StreamrecError(
-                    f"A scoring process ended with status {child.exitcode}: "
-                    "if memory ran out, try --jobs 1"
-                )
-    finally:
-        for child in children:
-            if child.is_alive():
+class Jobs:
+    def __init__(self, count: int) -> None:
+        self._count, self._leader = count, os.getpid()
+        self._children: list[BaseProcess] = []
+
+    def run(self, work: Callable[[int], None]) -> None:
+        """Calls `work(0)` here, and at the same time `work(1)` and so on in forked processes."""
+        try:
+            for job in range(1, self._count):
+                fork = multiprocessing.get_context("fork")
+                started = fork.Process(target=_quietly, args=(work, job), daemon=True)
+                started.start()
+                self._children.append(started)
+            work(0)
+            self.wait_until(lambda: all(child.exitcode == 0 for child in self._children))
+        finally:
+            for child in self._children:
                 child.kill()
+
+    def wait_until(self, done: Callable[[], bool]) -> None:
+        """For what another job is to do. It does not wait for one that has died."""
+        while not done():
+            if os.getpid() != self._leader:
+                if os.getppid() != self._leader:
+                    sys.exit(1)
+            elif status := next(filter(None, (child.exitcode for child in self._children)), 0):
+                raise StreamrecError(
+                    f"A scoring process ended with status {status}: if memory ran out, try --jobs 1"
+                )
+            time.sleep(0.002)
 
 
 def _quietly(work: Callable[[int], None], job: int) -> None:

@@ -1,3 +1,4 @@
+import os
 import random
 
 import numpy as np
@@ -113,6 +114,21 @@ def test_no_result_depends_on_row_order_duplicates_frame_type_or_jobs(frame, log
     for source, jobs in ((shuffled, 1), (pl.read_csv(log), 3)):
         result = replay(source, models, refresh_every=50, refit_every=500, jobs=jobs)
         assert all(result.listed(model) == expected.listed(model) for model in models)
+
+
+def test_blend_learns_the_same_weights_whatever_the_number_of_jobs():
+    """With few neighbours, rows depend on thresholds, which a job finds only for its own turns."""
+    log = frame_of(random_events(random.Random(0), count=6000, users=600, items=120, days=400))
+    one, three = (
+        replay(log, "blend", refresh_every=40, settings={"pknn.k": 5}, jobs=jobs) for jobs in (1, 3)
+    )
+    assert one.listed("blend") == three.listed("blend")
+
+
+def test_jobs_do_not_wait_for_weights_from_a_process_that_has_died(frame, monkeypatch):
+    monkeypatch.setattr("streamrec.engine.tuner.Tuner.observe", lambda *_: os._exit(9))
+    with pytest.raises(StreamrecError, match="ended with status 9"):
+        replay(frame, "blend", refresh_every=50, jobs=2)
 
 
 def test_a_model_with_options_equals_one_with_those_settings(frame):
