@@ -1,7 +1,7 @@
 """A reader's copy of the derived state that it has used, kept valid by the change list."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -62,19 +62,20 @@ class StoredState(State):
         try:
             return list(map(cached.__getitem__, numbers))
         except KeyError:
-            self._fetch_rows([Kind.FORWARD if kind in TRANSITION_KINDS else kind], numbers)
+            self._fetch_rows([Kind.FORWARD if kind in TRANSITION_KINDS else kind], numbers, [])
             return list(map(cached.__getitem__, numbers))
 
     def item_rows(self, items: list[int]) -> list[Row]:
-        """Fetches the missing rows of all kinds in one round trip."""
+        """Fetches the missing rows of all kinds, and the items' popularity, in one round trip."""
         try:
-            rows: list[Row] = []
-            for cached in self._item_rows:
-                rows += map(cached.__getitem__, items)
-            return rows
+            by_item = list(map(self._by_item.__getitem__, items))
         except KeyError:
-            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD, Kind.SIBLINGS], items)
-            return self.item_rows(items)
+            pages = self._stale_pages_of(np.array(items))
+            self._fetch_rows([Kind.NEIGHBOURS, Kind.FORWARD, Kind.SIBLINGS], items, pages)
+            by_kind = (map(self._rows[kind].__getitem__, items) for kind in ITEM_KINDS)
+            by_item = list(zip(*by_kind, strict=True))
+            self._by_item.update(zip(items, by_item, strict=True))
+        return list(chain.from_iterable(zip(*by_item, strict=True)))
 
     def weights(self) -> Weights:
         return self._weights or self._keep_weights(*self.fetch([self.keys.learned]))
@@ -84,14 +85,14 @@ class StoredState(State):
 
     def popularity(self, items: Array) -> Array:
         if self._any_stale:
-            self._fetch_pages(items[self._stale_pages[items // codec.PAGE_SIZE]])
+            self._fetch_pages(self._stale_pages_of(items))
         return self._users[items]
 
     def hashes(self, items: Array) -> Array:
         """An item's hash never changes, so a stale page will do if it has the item."""
         hashes = self._hashes[items]
         if np.count_nonzero(hashes) < len(hashes):
-            self._fetch_pages(items[hashes == 0])
+            self._fetch_pages(_pages_of(items[hashes == 0]))
             hashes = self._hashes[items]
         return hashes
 
@@ -129,7 +130,8 @@ class StoredState(State):
 
     def _clear(self) -> None:
         self._rows: dict[int, dict[int, Row]] = {kind: {} for kind in Kind}
-        self._item_rows = [self._rows[kind] for kind in ITEM_KINDS]
+        # The same rows again, since one lookup for an item is quicker than one for each kind.
+        self._by_item: dict[int, tuple[Row, ...]] = {}
         self._names: dict[int, str | None] = {}
         self._numbers: dict[str, int] = {}
         self._unknown: set[str] = set()  # ids that have no number at this head
@@ -200,11 +202,15 @@ class StoredState(State):
     def _drop_rows(self, kind: int, numbers: list[int]) -> None:
         rows = self._rows[kind]
         self._bytes -= _size_of(list(map(rows.pop, rows.keys() & numbers)))
+        if kind in ITEM_KINDS:
+            for item in self._by_item.keys() & numbers:
+                del self._by_item[item]
 
-    def _fetch_rows(self, kinds: list[Kind], numbers: list[int]) -> None:
+    def _fetch_rows(self, kinds: list[Kind], numbers: list[int], pages: list[int]) -> None:
         """`FORWARD` stands for all transition rows, which are stored as one value."""
         if self._bytes > _MOST_BYTES:
             self._bytes = 0
+            self._by_item.clear()
             for rows in self._rows.values():
                 rows.clear()
         missing = {kind: list(set(numbers).difference(self._rows[kind])) for kind in kinds}
@@ -214,6 +220,7 @@ class StoredState(State):
         keys = [
             key for kind, some in missing.items() for key in numbered(self.keys.rows[kind], some)
         ]
+        keys += numbered(self.keys.page, pages)
         if self.mixer and self._weights is None:
             learned, *stored = self.fetch([self.keys.learned, *keys])
             self._keep_weights(learned)
@@ -229,16 +236,22 @@ class StoredState(State):
             for each, fetched in by_kind:
                 self._rows[each].update(zip(lacking, fetched, strict=True))
                 self._bytes += _size_of(fetched)
+        if pages:
+            self._keep_pages(pages, values)
 
     def _keep_weights(self, learned: bytes | None) -> Weights:
         self._weights = Weights.from_names(decode_learned(learned).in_force(self.settings))
         return self._weights
 
-    def _fetch_pages(self, items: Array) -> None:
-        if not len(items):
-            return
-        pages = np.bincount(items // codec.PAGE_SIZE).nonzero()[0].tolist()
-        for page, value in zip(pages, self.fetch(numbered(self.keys.page, pages)), strict=True):
+    def _stale_pages_of(self, items: Array) -> list[int]:
+        return _pages_of(items[self._stale_pages[items // codec.PAGE_SIZE]])
+
+    def _fetch_pages(self, pages: list[int]) -> None:
+        if pages:
+            self._keep_pages(pages, self.fetch(numbered(self.keys.page, pages)))
+
+    def _keep_pages(self, pages: list[int], values: Iterable[bytes | None]) -> None:
+        for page, value in zip(pages, values, strict=True):
             table, start = np.frombuffer(value or b"", codec.ITEM), page * codec.PAGE_SIZE
             self._users[start : start + codec.PAGE_SIZE] = -1
             self._users[start : start + len(table)] = table["users"]
@@ -247,6 +260,10 @@ class StoredState(State):
                 self._ties[start : start + len(table)] = tie_rank(table["hash"])
         self._stale_pages[pages] = False
         self._any_stale = bool(self._stale_pages.any())
+
+
+def _pages_of(items: Array) -> list[int]:
+    return np.bincount(items // codec.PAGE_SIZE).nonzero()[0].tolist() if len(items) else []
 
 
 def _size_of(rows: Sequence[Row]) -> int:

@@ -49,15 +49,16 @@ def test_threads_share_a_reader_while_events_come(shop, model):
             assert len(set(listed) - set(BASKETS["cy"].split())) == 2
 
 
-def test_a_read_after_a_commit_takes_few_round_trips(shop):
+@pytest.mark.parametrize(("model", "most"), [("pknn", 5), ("blend", 3)])
+def test_a_read_after_a_commit_takes_few_round_trips(shop, model, most):
     with shop.writer() as writer:
         writer.load()
-        shop.reader.recommend("dee", model="pknn")
+        shop.reader.recommend("dee", model=model)
         for user in ("ana", "eli"):
             writer.write(batch_of([(user, "mat", START + DAY)]))
             writer.settle()
-        sent = shop.client.during(lambda: shop.reader.recommend("dee", model="pknn"))
-    assert len(sent) <= 5
+        sent = shop.client.during(lambda: shop.reader.recommend("dee", model=model))
+    assert len(sent) <= most
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
