@@ -45,13 +45,15 @@ class Logs:
     def _columns(self, name: str) -> tuple:
         if name in _GENERATED:
             return generated(_GENERATED[name])
-        data = self.data(name.removesuffix("-interleaved"))
+        data = self.data(name.removesuffix("-interleaved").removesuffix("-shuffled-ids"))
         users, items, times = data.events
         if name.endswith("-interleaved"):
             # Each user keeps her own order, and takes turns with the others at random.
             shuffled = np.random.default_rng(0).permutation(users)
             items = items[users.argsort(kind="stable")][shuffled.argsort(kind="stable").argsort()]
             users, times = shuffled, times + np.arange(len(times))
+        if name.endswith("-shuffled-ids"):
+            items = np.random.default_rng(0).permutation(data.item_numbers)[items]
         return data.users.names_of(users), data.items.names_of(items), times
 
 
