@@ -3,8 +3,9 @@
 import numpy as np
 
 from streamrec.engine.jit import Array, kernel, scratch
-from streamrec.models.blend import PERSONAL, SIBLINGS, Mixer, Stack
+from streamrec.models.blend import Mixer
 from streamrec.models.signals import BOOST_NAMES, SIGNALS
+from streamrec.models.stack import PERSONAL, SIBLINGS, Stack, stack_of
 from streamrec.models.state import State, Visitor
 
 
@@ -37,8 +38,7 @@ def signal_table(state: State, visitor: Visitor) -> tuple[Array, Array, int]:
 
     Items that she has seen are 0 in every signal.
     """
-    mixer = Mixer.of(state)
-    stack, trends = mixer.stack(state, visitor), mixer.trends
+    stack, trends = stack_of(state, visitor), Mixer.of(state).trends
     columns = scratch("columns", state.size, np.uint32)
     lists = trends.items, stack.entries.items
     items, count = np.empty(min(sum(map(len, lists)), state.size), np.intp), 0

@@ -15,10 +15,11 @@ from streamrec.engine.signal_table import signal_table
 from streamrec.engine.table import Rows, Table
 from streamrec.engine.view import LastingRows, SampleView
 from streamrec.engine.visitors import visitors_with
-from streamrec.models import blend, trending
+from streamrec.models import trending
 from streamrec.models.learned import Learned
 from streamrec.models.settings import ModelSettings
 from streamrec.models.signals import SIGNALS
+from streamrec.models.stack import NEIGHBOUR_SIGNALS, NEWEST
 from streamrec.models.state import Kind, Visitor
 from streamrec.models.ties import pair_hash
 from streamrec.models.weights import STARTING_WEIGHTS, Weights
@@ -67,7 +68,7 @@ class Tuner:
         visitors = visitors_with(
             facts, histories, nows, view.rows(Kind.DECAY, histories.rows.tolist())
         )
-        view.prepare(np.concatenate([visitor.newest(blend.NEWEST) for visitor in visitors]))
+        view.prepare(np.concatenate([visitor.newest(NEWEST) for visitor in visitors]))
         steps = self._fitter.steps
         for visitor, item in zip(visitors, events.items[places].tolist(), strict=True):
             self._score(view, visitor, item)
@@ -83,7 +84,7 @@ class Tuner:
             # A shard has neighbour rows for its own items alone, so only those compete. Rows that
             # sum to 1 over them are too heavy by the number of shards, and ranks too low.
             signals *= self._facts.owned_items[items]
-            signals[: blend.NEIGHBOUR_SIGNALS] /= shards
+            signals[:NEIGHBOUR_SIGNALS] /= shards
         weights, powers = self.weights.at(now)
         blended = weights.astype(np.float32) @ signals * np.exp(powers.astype(np.float32) @ boosts)
         (target,) = (items == item).nonzero()

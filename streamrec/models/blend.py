@@ -12,10 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamrec.events.batch import SECOND
 from streamrec.models.parts import Part, weight_in
 from streamrec.models.rows import (
-    ENTRY,
     Array,
     Row,
     Scores,
@@ -26,21 +24,11 @@ from streamrec.models.rows import (
     unpacked,
 )
 from streamrec.models.signals import BOOSTS, CHART_SIGNALS, CHARTS, ROW_SIGNALS, USER_SIGNALS
+from streamrec.models.stack import NEWEST, PERSONAL, SIBLINGS, TINY, rows_of, stack_of
 from streamrec.models.state import ITEM_KINDS, POPULAR_KEPT, USER_KINDS, Kind, State, Visitor
-from streamrec.models.weights import Weights, situation
+from streamrec.models.weights import Weights
 
-# Looking further back than this only costs time.
-NEWEST = 12
-NEIGHBOUR_SIGNALS = 3  # the first of ROW_SIGNALS
-PERSONAL = len(ROW_SIGNALS) + len(USER_SIGNALS)
-SIBLINGS = ROW_SIGNALS.index("siblings")
-_COMMON = ROW_SIGNALS.index("next_common")
-_BURSTS = slice(ROW_SIGNALS.index("next_burst"), SIBLINGS)
-# In a burst, an item weighs half if it is this much older than her newest.
-_BURST = 30.0 * SECOND
 _ALL_CHARTS = list(range(len(CHARTS)))
-_TINY = 1e-200
-_NO_ENTRY = bytes(ENTRY.itemsize)
 
 
 class Trends(NamedTuple):
@@ -49,16 +37,6 @@ class Trends(NamedTuple):
     items: Array
     shares: Array
     boosts: Array
-
-
-class Stack(NamedTuple):
-    """A visitor's rows back to back. By signal, `profiles` weigh them, and `totals` sum that."""
-
-    entries: Scores
-    sizes: Array
-    profiles: Array
-    totals: Array
-    situation: int
 
 
 class _Plan(NamedTuple):
@@ -76,8 +54,6 @@ class Mixer:
     def __init__(self, state: State, weights: Weights, charts: list[Row]) -> None:
         self.weights, self.charts = weights, charts
         self.trends = _trends(tuple(charts), state.settings.trending.keep)
-        settings = state.settings
-        self._profiles = _profiles(settings.recent.decay, settings.next.decay, settings.next.steps)
         self._plans: dict[int, _Plan] = {}
         self._dense: dict[int, tuple[Array, Array]] = {}
 
@@ -105,39 +81,13 @@ class Mixer:
             self._dense[situation] = prior, boost
         return self._dense[situation]
 
-    def stack(self, state: State, visitor: Visitor) -> Stack:
-        newest = visitor.newest(NEWEST)
-        rows = _rows_of(state, visitor, newest.tolist())
-        sizes, profiles = sizes_of(rows), self._profiles[len(newest)].copy()
-        users = state.popularity(newest)
-        if len(newest):
-            by_kind = profiles[:, : -len(USER_KINDS)].reshape(PERSONAL, -1, len(newest))
-            by_kind[_COMMON] *= (users + 2) ** 0.7
-            times = visitor.times[: -NEWEST - 1 : -1]
-            by_kind[_BURSTS] /= abs(times - times[0]) + _BURST
-        # The padding gives empty rows at the end a place to start.
-        items, weights = unpacked(b"".join([*rows, _NO_ENTRY]))
-        totals = np.add.reduceat(weights, np.add.accumulate(sizes) - sizes) * np.sign(sizes)
-        return Stack(
-            Scores(items[:-1], weights[:-1]),
-            sizes,
-            profiles,
-            profiles.dot(totals) + _TINY,
-            situation(visitor, int(users[0]) if len(users) else 0),
-        )
-
 
 def score(state: State, visitor: Visitor, popular: Array) -> Scores:
+    # Rows come first, since one fetch brings changed weights and charts along with them.
+    (items, weights), sizes, profiles, totals, now = stack = stack_of(state, visitor)
     mixer = Mixer.of(state)
-    (items, weights), sizes, profiles, totals, now = mixer.stack(state, visitor)
     plan = mixer.plan(now)
-    # Sibling rows are the last but for her own.
-    own = len(sizes) - len(USER_KINDS)
-    rows = slice(own - own // len(ITEM_KINDS), own)
-    lifts = (profiles[SIBLINGS, rows] * plan.sibling_power).repeat(sizes[rows])
-    end = len(items) - sum(sizes[own:].tolist())
-    siblings = slice(end - len(lifts), end)
-    lifts *= weights[siblings]
+    siblings, lifts = stack.siblings()
     weights *= (plan.weights / totals).dot(profiles).repeat(sizes)
     if is_dense(state.size, len(weights) + len(plan.boost)):
         prior, boost = mixer.dense(now, state.size)
@@ -148,7 +98,7 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
         listed, places = distinct(np.concatenate([items, mixer.trends.items]), state.size)
         sums = np.bincount(places, np.concatenate([weights, plan.prior])).astype(float, copy=False)
         sums[len(sums) - len(plan.boost) :] *= plan.boost
-    np.multiply.at(sums, places[siblings], np.exp(lifts))
+    np.multiply.at(sums, places[siblings], np.exp(lifts * plan.sibling_power))
     return Scores(listed, sums)
 
 
@@ -160,7 +110,7 @@ def prepare(state: State, visitors: list[Visitor]) -> None:
 def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
     mixer, newest = Mixer.of(state), visitor.newest(NEWEST).tolist()
     (places,) = (mixer.trends.items == item).nonzero()
-    stack, in_rows = mixer.stack(state, visitor), _rows_of(state, visitor, newest)
+    stack, in_rows = stack_of(state, visitor), rows_of(state, visitor, newest)
     amounts = stack.profiles * [weight_in(row, item) for row in in_rows]
     plan = mixer.plan(stack.situation)
     boost = plan.boost[places].prod() * np.exp(plan.sibling_power * amounts[SIBLINGS].sum())
@@ -176,33 +126,6 @@ def parts(state: State, visitor: Visitor, item: int) -> list[Part]:
     return found + list(map(Part, CHART_SIGNALS, shared.tolist()))
 
 
-def _rows_of(state: State, visitor: Visitor, newest: list[int]) -> list[Row]:
-    return [*state.item_rows(newest), *visitor.own_rows]
-
-
-@lru_cache(16)
-def _profiles(recent: float, onward: float, steps: int) -> list[Array]:
-    """By the number of her newest items: what each of her rows weighs in each personal signal."""
-    signals = (
-        *((Kind.NEIGHBOURS, decay, NEWEST) for decay in (1.0, recent, 0.4)),
-        *((Kind.FORWARD, decay, steps) for decay in (onward, 0.3)),
-        *((Kind.BACKWARD, decay, steps) for decay in (onward, 0.3)),
-        *((Kind.TOGETHER, decay, steps) for decay in (0.9, 0.4)),
-        (Kind.FORWARD, 0.9, steps),
-        *((kind, 1.0, steps) for kind in (Kind.FORWARD, Kind.TOGETHER)),
-        (Kind.SIBLINGS, 0.85, NEWEST),
-        *((kind, 1.0, 1) for kind in USER_KINDS),
-    )
-    profiles = []
-    for length in range(NEWEST + 1):
-        kinds = np.append(np.repeat(ITEM_KINDS, length), USER_KINDS)
-        back = np.append(np.tile(np.arange(length), len(ITEM_KINDS)), [0] * len(USER_KINDS))
-        by_signal = [(kinds == k) * (back < depth) * decay**back for k, decay, depth in signals]
-        profiles.append(np.array(by_signal))
-        profiles[-1][_BURSTS] *= _BURST
-    return profiles
-
-
 @lru_cache(2)
 def _trends(charts: tuple[Row, ...], keep: int) -> Trends:
     sizes, (listed, weights) = sizes_of(charts), unpacked(b"".join(charts))
@@ -216,4 +139,4 @@ def _trends(charts: tuple[Row, ...], keep: int) -> Trends:
         full = sizes[number] == (keep if number else POPULAR_KEPT)
         floor = weights[ends[number] - 1] if full else 0.0
         boosts.append(np.log((np.maximum(values[number], floor) + offset) / (floor + offset)))
-    return Trends(items, values / (values.sum(axis=1, keepdims=True) + _TINY), np.array(boosts))
+    return Trends(items, values / (values.sum(axis=1, keepdims=True) + TINY), np.array(boosts))
