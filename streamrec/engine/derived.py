@@ -54,6 +54,8 @@ class Derived:
         self._siblings = Job(self._sibling_rows, np.ones_like, 0.03, 1e5, 256, 8192)
         by_activity = Drift(lambda users: ~facts.last_times[users])
         self._decay = Job(self._user_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
+        self._neighbours.prepare = self._find_thresholds
+        self._siblings.prepare = lambda _: self._disturb_siblings()
         self._jobs = {
             "neighbours": self._neighbours,
             "transitions": self._transitions,
@@ -92,8 +94,8 @@ class Derived:
         self._decay.drift.grow(facts.user_numbers)
         self.neighbours.notice(changes.joined.rows)
         self.charts.notice(changes)
-        if self.siblings.notice(changes):
-            self._siblings.drift.outdate_all()
+        if len(came_or_went := self.siblings.notice(changes)):
+            self._siblings.drift.move(came_or_went, np.ones(len(came_or_went)))
         if len(users := changes.histories.rows):
             self._decay.drift.outdate_all()
             self._decay.drift.move(users, np.ones(len(users)))
@@ -125,8 +127,7 @@ class Derived:
             # A job saves up no time while it has nothing to do.
             for other in self._jobs.values():
                 other.served = max(other.served, job.served)
-            prepare = self._find_thresholds if job is self._neighbours else None
-            refreshed.rows += job.run_for(seconds, prepare)
+            refreshed.rows += job.run_for(seconds)
         return refreshed
 
     def at_once(self, changes: FactChanges, new_items: Array, *, hurried: bool) -> Refreshed:
@@ -150,7 +151,7 @@ class Derived:
         self.settle_thresholds()
         yield from map(Refreshed, self._neighbours.settle())
         yield from map(Refreshed, self._transitions.settle())
-        self.siblings.sort()
+        self._disturb_siblings()
         yield from map(Refreshed, self._siblings.settle())
         if self._charts_version != self._facts.version:
             yield self._refresh_charts()
@@ -172,6 +173,7 @@ class Derived:
 
     def assume_settled(self) -> None:
         """For facts that were loaded from a store whose derived state already reflects them."""
+        self._disturb_siblings()
         for job in self._jobs.values():
             job.drift.refreshed(job.drift.in_sweep_order())
         self._recounted[:] = False
@@ -187,6 +189,11 @@ class Derived:
         if len(found) and not self._stale_thresholds.any():
             # Rows made before the last threshold was known may be off near the cut.
             self._neighbours.drift.outdate_all()
+
+    def _disturb_siblings(self) -> None:
+        """This passes over the catalogue, so it waits for the job's share of the time."""
+        items = self.siblings.disturbed()
+        self._siblings.drift.move(items, np.ones(len(items)))
 
     def _refresh_charts(self) -> Refreshed:
         self._charts_version = self._facts.version
@@ -206,14 +213,15 @@ class Derived:
         return [(Kind.NEIGHBOURS, self.neighbours.rows(items))]
 
     def _transition_rows(self, items: Array) -> Computed:
-        return transition_rows(
-            self._facts, self._settings.next, items[self._facts.owned_items[items]]
-        )
+        return transition_rows(self._facts, self._settings.next, self._to_write(items))
 
     def _sibling_rows(self, items: Array) -> Computed:
-        facts = self._facts
-        rows = self.siblings.rows(items[facts.owned_items[items]])
-        return [(Kind.SIBLINGS, rows.where(facts.item_events[rows.owners()] > 0))]
+        rows = self.siblings.rows(self._to_write(items))
+        return [(Kind.SIBLINGS, rows.where(self._facts.item_events[rows.owners()] > 0))]
+
+    def _to_write(self, items: Array) -> Array:
+        """After a load, an item that is gone has no id by which to tell whose rows to delete."""
+        return items[self._facts.owned_items[items] | (self._facts.item_events[items] == 0)]
 
     def _user_rows(self, users: Array) -> Computed:
         facts, users = self._facts, users[self._owns(users)]

@@ -17,6 +17,7 @@ class Ids(dict[str, int]):
     def __init__(self, role: str, names: Iterable[str] = ()) -> None:
         self.role = role
         self.names = list(names)
+        self.order_matters = True  # whether ids that sort together may count as related
         super().__init__((name, n) for n, name in enumerate(self.names) if name != GONE)
         self._hashes, self._hashed = np.zeros(0, np.uint64), 0
 

@@ -25,16 +25,17 @@ class Job:
     least: float
     most: float
     drift: Drift = field(default_factory=Drift)
+    # Called with the rows of each timed run, and counted in its time.
+    prepare: Callable[[Array], None] = lambda _: None
     # Seconds used, over the share. The job that is furthest behind goes next.
     served: float = 0.0
 
-    def run_for(self, seconds: float, prepare: Callable[[Array], None] | None = None) -> Computed:
+    def run_for(self, seconds: float) -> Computed:
         """Computes the most pressing rows that fit in that time."""
         started = time.perf_counter()
         rows = self.drift.take(max(seconds * self.pace, self.least), self.cost)
         cost = float(self.cost(rows).sum())
-        if prepare:
-            prepare(rows)
+        self.prepare(rows)
         computed = self.run(rows)
         took = time.perf_counter() - started
         self.pace += 0.3 * (cost / took - self.pace)

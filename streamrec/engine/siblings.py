@@ -18,7 +18,7 @@ _WEIGHTS = (abs(_STEPS) ** -0.5).astype(np.float32)
 _DIGITS = re.compile("[0-9]+")
 
 
-def _sort_key(name: str) -> str:
+def sort_key(name: str) -> str:
     """Each run of digits goes behind its length, so that `tent-9` comes before `tent-10`."""
     return _DIGITS.sub(lambda run: f"{len(run[0]):04}{run[0]}", name)
 
@@ -29,27 +29,38 @@ class Siblings:
         self._keys = np.zeros(0, object)  # by item
         self._order = np.zeros(0, np.int64)  # all items, with events or not
         self._has_events = np.zeros(0, np.bool_)
+        self._came_or_went = np.zeros(0, np.bool_)
         # The items with events, in order, and for any item how many of those come before it.
         self._listed = self._before = self._order
         self._outdated = False
 
-    def notice(self, changes: FactChanges) -> bool:
-        """Whether an item has had its first event or lost its last."""
-        self._has_events = grown(self._has_events, self._facts.item_numbers)
+    def notice(self, changes: FactChanges) -> Array:
+        """Returns the items that have had their first event or lost their last."""
+        self._grow()
         items = np.append(changes.added.keys, changes.dropped.keys)
-        has_events = self._facts.item_events[items] > 0
-        changed = bool((has_events != self._has_events[items]).any())
-        self._has_events[items] = has_events
-        self._outdated |= changed
-        return changed
+        items = np.unique(items[(self._facts.item_events[items] > 0) != self._has_events[items]])
+        self._has_events[items] ^= True
+        self._came_or_went[items] = True
+        self._outdated |= bool(len(items))
+        return items
+
+    def disturbed(self) -> Array:
+        """The items within reach of those that have come or gone since the last call."""
+        self.sort()
+        places = np.sort(self._before[self._came_or_went.nonzero()[0]])
+        self._came_or_went[:] = False
+        # Each stretch starts where the one before has ended, so that none is listed twice.
+        ends = np.minimum(places + _REACH + 1, len(self._listed))
+        sizes = ends - np.maximum(places - _REACH, np.append(0, ends[:-1]))
+        return self._listed[(ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())]
 
     def sort(self) -> None:
         """After this, and until the facts change, several threads may ask for rows."""
         known, names = len(self._order), self._facts.items.names
         if known < len(names):
             self._keys = keys = grown(self._keys, len(names))
-            self._has_events = grown(self._has_events, len(names))
-            keys[known : len(names)] = list(map(_sort_key, names[known:]))
+            self._grow()
+            keys[known : len(names)] = list(map(sort_key, names[known:]))
             new = known + keys[known : len(names)].argsort(kind="stable")
             places = keys[:known].searchsorted(keys[new], sorter=self._order)
             self._order = np.insert(self._order, places, new)
@@ -65,7 +76,11 @@ class Siblings:
         self.sort()
         places = self._before[items, None] + _STEPS
         places[:, _REACH:] -= ~self._has_events[items, None]
-        inside = (places >= 0) & (places < len(self._listed))
+        inside = (places >= 0) & (places < len(self._listed) * self._facts.items.order_matters)
         siblings = self._listed[places[inside]].astype(np.uint32)
         weights = np.broadcast_to(_WEIGHTS, places.shape)[inside]
         return Ragged(items, offsets_of(inside.sum(axis=1)), siblings, weights)
+
+    def _grow(self) -> None:
+        self._has_events = grown(self._has_events, self._facts.item_numbers)
+        self._came_or_went = grown(self._came_or_went, self._facts.item_numbers)

@@ -13,6 +13,7 @@ from streamrec.engine.log import Events, Log, time_order
 from streamrec.engine.ragged import group, offsets_of
 from streamrec.engine.tombstones import Tombstones
 from streamrec.errors import InputError
+from streamrec.evaluation.renumbering import is_numbered_by_user
 from streamrec.events.batch import EventBatch
 from streamrec.events.logs import read_frame, read_logs
 from streamrec.events.settings import InputSettings
@@ -122,10 +123,14 @@ def load(
     """One data set for each source, all with the same numbers. Only the last gets ratings."""
     log = Log()
     wanted = [False] * (len(sources) - 1) + [ratings]
-    return [
+    loaded = [
         _dataset(Log(log.users, log.items), batches_of(source, settings, rated, notify), notify)
         for source, rated in zip(sources, wanted, strict=True)
     ]
+    if is_numbered_by_user(Events.join([data.events for data in loaded]), log.items):
+        log.items.order_matters = False
+        notify("Items were numbered user by user, which would leak: blend goes without `siblings`")
+    return loaded
 
 
 def _dataset(log: Log, batches: Iterable[EventBatch], notify: Notify) -> Dataset:

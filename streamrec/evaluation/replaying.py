@@ -1,6 +1,6 @@
 """The replay: ask for the user's list, score her event, then learn it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -131,19 +131,21 @@ class _Run:
         scorers = min(self._jobs, len(blocks))
         jobs = Jobs(scorers + (tuning and self._jobs > 1))
 
-        def tune() -> None:
+        def tune(passed: Callable[[int], object] = lambda _: None) -> None:
             learner = Learner(self._data, settings, tuning=True)
-            for number, block in enumerate(blocks):
-                learner.learn(block.learned)
+            for number, (learned, scored) in enumerate(blocks):
+                jobs.check()
+                learner.learn(learned)
                 terms[number] = learner.engine.tuner.weights.terms
                 tuned[0] += 1
+                passed(scored.stop - scored.start)
 
         def is_tuned(number: int) -> bool:
             return bool(tuned[0] > number)
 
         def score(job: int) -> None:
-            learner = Learner(self._data, settings)
             for number, (learned, scored) in enumerate(blocks):
+                jobs.check()
                 learner.learn(learned)
                 if number % scorers == job:
                     if tuning:
@@ -154,9 +156,12 @@ class _Run:
                 if job == 0:
                     bar.update(scored.stop - scored.start)
 
+        if tuning and self._jobs == 1:
+            with progress("Learning weights", len(self._scored)) as bar:
+                tune(bar.update)
+        learner = Learner(self._data, settings)
+        learner.learn(blocks[0].learned)
         with progress("Replaying", len(self._scored)) as bar:
-            if tuning and self._jobs == 1:
-                tune()
             jobs.run(lambda job: score(job) if job < scorers else tune())
         return lists
 

@@ -55,14 +55,18 @@ class Jobs:
     def wait_until(self, done: Callable[[], bool]) -> None:
         """For what another job is to do. It does not wait for one that has died."""
         while not done():
-            if os.getpid() != self._leader:
-                if os.getppid() != self._leader:
-                    sys.exit(1)
-            elif status := next(filter(None, (child.exitcode for child in self._children)), 0):
-                raise StreamrecError(
-                    f"A scoring process ended with status {status}: if memory ran out, try --jobs 1"
-                )
+            self.check()
             time.sleep(0.002)
+
+    def check(self) -> None:
+        """Ends a forked job whose parent has died, and raises in the parent if such a job has."""
+        if os.getpid() != self._leader:
+            if os.getppid() != self._leader:
+                sys.exit(1)
+        elif status := next(filter(None, (child.exitcode for child in self._children)), 0):
+            raise StreamrecError(
+                f"A forked process ended with status {status}: if memory ran out, try --jobs 1"
+            )
 
 
 def _quietly(work: Callable[[int], None], job: int) -> None:

@@ -21,6 +21,7 @@ from streamrec.models.rows import (
     distinct,
     is_dense,
     sizes_of,
+    sum_by_item,
     unpacked,
 )
 from streamrec.models.signals import BOOSTS, CHART_SIGNALS, CHARTS, ROW_SIGNALS, USER_SIGNALS
@@ -95,8 +96,8 @@ def score(state: State, visitor: Visitor, popular: Array) -> Scores:
         np.add.at(sums, places, weights)
         sums *= boost
     else:
-        listed, places = distinct(np.concatenate([items, mixer.trends.items]), state.size)
-        sums = np.bincount(places, np.concatenate([weights, plan.prior])).astype(float, copy=False)
+        charted = Scores(mixer.trends.items, plan.prior)
+        (listed, sums), places = sum_by_item(state.size, stack.entries, charted)
         sums[len(sums) - len(plan.boost) :] *= plan.boost
     np.multiply.at(sums, places[siblings], np.exp(lifts * plan.sibling_power))
     return Scores(listed, sums)

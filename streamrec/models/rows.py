@@ -57,7 +57,7 @@ def sum_rows(
         return Scores(items, weights)
 
     if not is_dense(size, sum(map(len, rows)) // ENTRY.itemsize):
-        return sum_by_item(size, joined(slice(None)), Scores(listed, np.zeros(len(listed))))
+        return sum_by_item(size, joined(slice(None)), Scores(listed, np.zeros(len(listed))))[0]
     sums = np.zeros(size)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         np.add.at(sums, *joined(slice(start, start + _ROWS_AT_ONCE)))
@@ -67,11 +67,11 @@ def sum_rows(
     return Scores(items, sums[items])
 
 
-def sum_by_item(size: int, entries: Scores, last: Scores) -> Scores:
-    """One score for each item that occurs. The items of `last` come last, in their order."""
+def sum_by_item(size: int, entries: Scores, last: Scores) -> tuple[Scores, Array]:
+    """One score for each item, and each entry's place. Those of `last` come last, in order."""
     items, places = distinct(np.concatenate([entries.items, last.items]), size)
     sums = np.bincount(places, np.concatenate([entries.values, last.values]))
-    return Scores(items, sums.astype(np.float64, copy=False))
+    return Scores(items, sums.astype(np.float64, copy=False)), places
 
 
 def is_dense(size: int, entries: int) -> bool:

@@ -87,7 +87,8 @@ class Weights(NamedTuple):
         """A signal that is not named has no weight, and a term that is not named no effect."""
         neutral = [0.0, 1.0, 1.0, 1.0] * len(SIGNALS) + [0.0] * len(TERMS) * len(BOOST_NAMES)
         terms = np.array(list(map(named.get, WEIGHT_NAMES, neutral)), float).reshape(-1, len(TERMS))
-        terms[: len(SIGNALS)] = np.log(terms[: len(SIGNALS)].clip(1e-300))
+        # A term may divide a weight, so it must stay clear of 0.
+        terms[: len(SIGNALS)] = np.log(terms[: len(SIGNALS)].clip([1e-300, 1e-9, 1e-9, 1e-9]))
         return Weights(terms)
 
     def by_name(self) -> dict[str, float]:

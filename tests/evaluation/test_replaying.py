@@ -131,6 +131,28 @@ def test_jobs_do_not_wait_for_weights_from_a_process_that_has_died(frame, monkey
         replay(frame, "blend", refresh_every=50, jobs=2)
 
 
+@pytest.mark.parametrize("share_kept", [1, 0.8])
+def test_ids_that_were_numbered_user_by_user_do_not_leak(share_kept):
+    rng, notes = np.random.default_rng(0), []
+    items = pd.factorize(rng.integers(3000, size=6000))[0]
+    times = 1e9 + rng.integers(10**7, size=6000)
+    log = pd.DataFrame({"user": np.arange(6000) // 8, "item": items, "time": times})
+    log = log.sort_values("time")[: int(share_kept * len(log))]
+    result = replay(log, "blend", refresh_every=100, notify=notes.append)
+    assert result.models["blend"]["hit_rate@10"] < 0.015
+    assert ["siblings" in note for note in notes] == [True]
+
+
+def test_ids_of_product_families_count():
+    rng, notes = np.random.default_rng(0), []
+    items = rng.integers(500, size=1000).repeat(3) * 8 + rng.integers(8, size=3000)
+    times = 1e9 + rng.integers(10**7, size=3000)
+    log = pd.DataFrame({"user": np.arange(3000) // 3, "item": items, "time": times})
+    found = replay(log, ["blend", "pknn"], refresh_every=100, notify=notes.append).models
+    assert found["blend"]["hit_rate@10"] > 1.8 * found["pknn"]["hit_rate@10"]
+    assert notes == []
+
+
 def test_a_model_with_options_equals_one_with_those_settings(frame):
     both = replay(frame, ["pknn", "pknn:k=2"], refresh_every=100)
     alone = replay(frame, "pknn", refresh_every=100, settings={"pknn.k": 2})

@@ -10,8 +10,9 @@ from streamrec.engine.view import EngineView
 from streamrec.events.batch import DAY, HOUR, SECOND, Removal
 from streamrec.models.rows import unpacked
 from streamrec.models.settings import ModelSettings
+from streamrec.models.state import Kind
 from streamrec.models.weights import STARTING_WEIGHTS
-from streamrec.store.namespace import ingest
+from streamrec.store.namespace import ingest, owning_all
 from streamrec.store.writer import Writer
 from tests.cases import START, assert_equals_reference, random_events
 from tests.reference import Reference, batch_of
@@ -93,6 +94,40 @@ def test_siblings_follow_the_ids_as_items_come_and_go(client, namespace):
         "tent-11",
         "their ids are close",
     )
+
+
+def test_a_new_item_outdates_only_the_sibling_rows_within_reach():
+    engine = Engine(ModelSettings())
+    engine.apply(batch_of([("ana", f"i{2 * n}", START) for n in range(500)]))
+    list(engine.derived.settle())
+    engine.apply(batch_of([("bo", "i501", START)]))
+    refreshed = []
+    while not engine.derived.settled:
+        computed = dict(engine.derived.refresh(0.01).rows)
+        if Kind.SIBLINGS in computed:
+            refreshed += engine.facts.items.names_of(computed[Kind.SIBLINGS].rows)
+    assert set(refreshed) == {f"i{n}" for n in (*range(482, 521, 2), 501)}
+
+
+def test_rows_of_removed_items_go_even_if_shards_restart_first(client, namespace):
+    events = [(f"u{user}", f"i{item}", START + item) for user in range(3) for item in range(8)]
+    removals = [Removal(None, f"i{item}", START + DAY) for item in range(8)]
+    ingest(client, namespace, {"shards": 2}, [batch_of(events)])
+    assert list(client.scan_iter(f"{namespace}:*:[sx]:*", count=1000))
+    with owning_all(client, namespace, {}) as writers:
+        for writer in writers:
+            writer.load()
+            writer.write(batch_of([], removals=removals))
+            writer.load()
+            writer.settle()
+    assert not list(client.scan_iter(f"{namespace}:*:[sx]:*", count=1000))
+
+
+def test_a_term_of_zero_leaves_scores_finite(client, namespace):
+    weights = {"pknn": 1, "circle": 1, "circle.common": 0}
+    events = walk("ana", ["tent"]) + walk("bo", ["tent", "stove"])
+    ingest(client, namespace, {"blend.weights": weights}, [batch_of(events)])
+    assert blended(Reader(client, namespace), items=["tent"]) == ["stove"]
 
 
 def test_scores_equal_brute_force_with_busy_items_bursts_and_mixed_ids(client, namespace):
