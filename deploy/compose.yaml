@@ -2,7 +2,7 @@
 name: streamrec
 
 x-streamrec: &streamrec
-  image: streamrec:0.2.0
+  image: streamrec:0.3.0
   pull_policy: build
   build: { context: .., dockerfile: deploy/Dockerfile }
   restart: unless-stopped

@@ -30,7 +30,7 @@ spec:
         - { name: tmp, emptyDir: { sizeLimit: 256Mi } }
       containers:
         - name: consumer
-          image: streamrec:0.2.0
+          image: streamrec:0.3.0
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -83,7 +83,7 @@ spec:
         - { name: tmp, emptyDir: { sizeLimit: 256Mi } }
       containers:
         - name: server
-          image: streamrec:0.2.0
+          image: streamrec:0.3.0
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
