@@ -14,7 +14,7 @@ from streamrec.engine.drift import Drift
 from streamrec.engine.facts import FactChanges, Facts
 from streamrec.engine.jit import Array, grown
 from streamrec.engine.jobs import Computed, Job
-from streamrec.engine.lookalikes import lookalike_costs, lookalike_rows
+from streamrec.engine.lookalikes import lookalike_costs
 from streamrec.engine.neighbours import Neighbours
 from streamrec.engine.parallel import in_parallel
 from streamrec.engine.ragged import Ragged, batches
@@ -26,7 +26,7 @@ from streamrec.models.state import Kind
 
 # New charts cost every reader a fetch and some arithmetic, so they also keep this far apart.
 _CHARTS_SHARE, _CHARTS_SECONDS = 0.03, 0.1
-# For the lookalike rows of one commit: about 2 ms.
+# For the users' rows of one commit: about 2 ms.
 _CANDIDATES_AT_ONCE = 30_000
 _CELLS_AT_ONCE, _STEPS_AT_ONCE = 1_500_000, 3_000_000
 
@@ -131,13 +131,13 @@ class Derived:
         return refreshed
 
     def at_once(self, changes: FactChanges, new_items: Array, *, hurried: bool) -> Refreshed:
-        """The rows that go with an update: those of new items, and its users' lookalike rows."""
+        """The rows that go with an update: those of new items, and its users' cheaper ones."""
         facts, histories = self._facts, changes.histories
         acting = histories.select(self._owns(histories.rows))
-        # A lookalike row of her former history would mislead, so it goes if there is no time.
+        # Rows of her former history would mislead, so they go if there is no time.
         in_time = lookalike_costs(facts, acting).cumsum() <= _CANDIDATES_AT_ONCE * (not hurried)
         rows: Computed = []
-        for kind, own in lookalike_rows(facts, acting.select(in_time)):
+        for kind, own in rows_from(facts, acting.select(in_time)):
             offsets = np.append(own.offsets, np.full(np.count_nonzero(~in_time), len(own.keys)))
             rows.append((kind, Ragged(acting.rows, offsets, own.keys, own.values)))
         if len(new_items):

@@ -32,7 +32,8 @@ SITUATIONS = np.array(
 )
 
 # For an empty namespace: the rounded mean of what was learned on four logs (see docs/blend.md).
-# Boosts are halved, since they do much harm on a stream without trends.
+# Boosts are halved, since they do much harm on a stream without trends. So is `circle`, whose rows
+# lag where a stream runs far faster than its clock.
 _START = {
     "pknn": (0.12, 0.7, 0.7, 0.5),
     "recent": (0.03, 0.8, 1.5, 1.0),
@@ -50,7 +51,7 @@ _START = {
     "timepop": (0.025, 0.2, 0.2, 0.5),
     "lookalike": (0.1, 0.9, 2.5, 1.0),
     "lookalike_next": (0.04, 1.0, 3.0, 1.0),
-    "circle": (0.04, 0.3, 0.35, 0.7),
+    "circle": (0.02, 0.3, 0.5, 0.7),
     **dict.fromkeys(CHART_SIGNALS, (0.003, 1.0, 0.8, 1.0)),
     "trending_1d": (0.01, 3.5, 0.3, 1.0),
     "trending_14d": (0.015, 0.55, 0.2, 1.0),
