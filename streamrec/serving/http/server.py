@@ -88,7 +88,7 @@ class _Connection(HttpToolsProtocol):
         if self._requests >= REQUESTS_PER_CONNECTION:
             self.cycle.keep_alive = False
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         super().data_received(data)
         if self._head_size is not None and not self.transport.is_closing():
             self._head_size += len(data)
