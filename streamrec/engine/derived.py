@@ -49,13 +49,27 @@ class Derived:
         self._charts_due = 0.0
         self.retune(settings)
         # Costs are in cells of a count row, in steps along a window, in items, and in users.
-        self._neighbours = Job(self._neighbour_rows, self._cells, 0.6, 5e7, 0, _CELLS_AT_ONCE)
+        self._neighbours = Job(
+            self._neighbour_rows,
+            self._cells,
+            0.6,
+            5e7,
+            0,
+            _CELLS_AT_ONCE,
+            prepare=self._find_thresholds,
+        )
         self._transitions = Job(self._transition_rows, self._steps, 0.3, 5e7, 0, _STEPS_AT_ONCE)
-        self._siblings = Job(self._sibling_rows, np.ones_like, 0.03, 1e5, 256, 8192)
+        self._siblings = Job(
+            self._sibling_rows,
+            np.ones_like,
+            0.03,
+            1e5,
+            256,
+            8192,
+            prepare=lambda _: self._disturb_siblings(),
+        )
         by_activity = Drift(lambda users: ~facts.last_times[users])
         self._decay = Job(self._user_rows, np.ones_like, 0.1, 1e3, LANES - 1, 512, by_activity)
-        self._neighbours.prepare = self._find_thresholds
-        self._siblings.prepare = lambda _: self._disturb_siblings()
         self._jobs = {
             "neighbours": self._neighbours,
             "transitions": self._transitions,

@@ -19,7 +19,7 @@ def is_numbered_by_user(events: Events, items: Ids) -> bool:
     """Numbered so, each item is in an unbroken run of ids that ends at some user's highest.
 
     Filtering the log afterwards breaks a few runs. Runs from a user's lowest id show what chance
-    gives: on public logs with their own ids, the two ends are within a third of each other.
+    gives: on public logs with their own ids, the highest leave out at least two thirds as many.
     """
     present = np.bincount(events.items).nonzero()[0]
     ranks = np.zeros(len(items.names), np.int64)

@@ -47,9 +47,8 @@ class Stack(NamedTuple):
 def stack_of(state: State, visitor: Visitor) -> Stack:
     newest, onward = visitor.newest(NEWEST), state.settings.next
     rows = rows_of(state, visitor, newest.tolist())
-    profiles = _profiles(state.settings.recent.decay, onward.decay, onward.steps)[
-        len(newest)
-    ].copy()
+    by_length = _profiles(state.settings.recent.decay, onward.decay, onward.steps)
+    profiles = by_length[len(newest)].copy()
     sizes, users = sizes_of(rows), state.popularity(newest)
     if len(newest):
         by_kind = profiles[:, : -len(USER_KINDS)].reshape(PERSONAL, -1, len(newest))

@@ -73,9 +73,8 @@ def situation(visitor: "Visitor", users: int) -> int:
     """Her row in `SITUATIONS`, if her newest item has that many users."""
     length = bisect_right(_LENGTHS, len(visitor.history)) - 1
     activity = bisect_right(_IDLE_ENDS, visitor.idle)
-    return (length * len(_ACTIVITY) + activity) * len(_COMMONNESS) + bisect_right(
-        _USERS_ENDS, users
-    )
+    commonness = bisect_right(_USERS_ENDS, users)
+    return (length * len(_ACTIVITY) + activity) * len(_COMMONNESS) + commonness
 
 
 class Weights(NamedTuple):

@@ -54,10 +54,8 @@ class MergedState(State):
         for other, other_times in known:
             if not np.array_equal(other, history):
                 more = ~np.isin(other, history)
-                history, times = (
-                    np.append(history, other[more]),
-                    np.append(times, other_times[more]),
-                )
+                history = np.append(history, other[more])
+                times = np.append(times, other_times[more])
         owner = int(shard_of(id_hashes([user], "user"), len(self.shards))[0])
         idle = min((each.idle for each in by_shard if len(each.history)), default=0)
         own = by_shard[owner].own_rows
